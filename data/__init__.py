@@ -1,0 +1,1 @@
+"""The public data sets. SOURCES.md gives their credits and licences."""

@@ -1,0 +1,240 @@
+"""The public functions. Each parses the formula and runs the one pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, UnsupportedError, collect
+from pycausalmargin.core.options import check_choice, check_known
+from pycausalmargin.core.progress import progress, show_progress
+from pycausalmargin.frames.dataset import Dataset, Reading, read_dataset
+from pycausalmargin.frames.rpy import RSource, formula_text, is_r_object
+from pycausalmargin.frames.source import FrameSource, Source
+from pycausalmargin.methods.base import Method
+from pycausalmargin.overlap.base import Overlap
+from pycausalmargin.pipeline.design import alert, make_comparisons
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.recipe import Execution, Recipe, make_recipe
+from pycausalmargin.results.comparison import MethodTable, compare, method_label
+from pycausalmargin.results.containers import PooledFit, SubgroupFits
+from pycausalmargin.results.design import Design
+from pycausalmargin.results.fit import Fit
+
+_ESTIMANDS = ("ATT", "ATC", "ATE", "ATO", "dose")
+_SHARED = Reading.option_names() + Analysis.option_names() + Execution.option_names()
+_USUAL_METHODS = {
+    "ATO": ("ipw", "svm"),
+    "dose": ("unadjusted", "regression", "ipw", "ebal", "gbm", "margin"),
+    "arms": ("unadjusted", "regression", "ipw", "ebal", "full", "margin", "otci"),
+}
+
+
+def att(
+    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
+) -> Any:
+    """Estimate the average effect of treatment on the treated.
+
+    Parameters
+    ----------
+    formula : str
+        ``"outcome ~ treatment | covariates"``, in R's syntax.
+    data : data frame, dict of columns, or list of them
+        pandas, polars, Arrow, or R through rpy2. A list holds imputed data sets, which are pooled.
+    method : str or Method, default "otci"
+        Its options may be given loose: ``method="otci", alpha=0.7`` is ``method=OTCI(alpha=0.7)``.
+    overlap : {"margin", "crump", "tree"} or Margin, Crump, Tree, optional
+        Selects the rows where the arms overlap.
+    treated, reference : optional
+        Which level is treated, and which is the baseline.
+    adjust : {"none", "linear", "flexible"}, optional
+        The outcome-model correction.
+    measure : {"difference", "ratio", "odds_ratio", "hazard_ratio", "rmst", "survival"}, optional
+        The last two need ``time``.
+    hazard : {"marginal", "conditional", "within_sets"}, optional
+    ties : {"efron", "breslow"}
+    cov_type : {"HC0", "model", "bootstrap"}, optional
+        The default is the method's own valid variance. The bootstrap takes ``n_boot``.
+    sampling_weights, cluster, strata, by : str, optional
+        Column names. ``by`` gives a fit for each subgroup.
+    missing : {"drop", "raise", "indicator"}
+    seed, n_jobs, progress : optional
+
+    Returns
+    -------
+    Fit
+        Or a `PooledFit` for a list of data sets, or `SubgroupFits` with ``by``.
+    """
+    return _analyse("ATT", formula, data, method, overlap, options)
+
+
+def atc(
+    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
+) -> Any:
+    """Estimate the average effect of treatment on the controls. The options are those of `att`."""
+    return _analyse("ATC", formula, data, method, overlap, options)
+
+
+def ate(
+    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
+) -> Any:
+    """Estimate the average effect of treatment on everyone. The options are those of `att`."""
+    return _analyse("ATE", formula, data, method, overlap, options)
+
+
+def ato(
+    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
+) -> Any:
+    """Estimate the average effect in the overlap population, by default with "ipw". The options are those of `att`."""
+    return _analyse("ATO", formula, data, method, overlap, options)
+
+
+def dose_response(
+    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
+) -> Any:
+    """Estimate the slope in a dose, or a curve as in ``"y ~ bs(dose, df=4) | x"``, by default with "gbm".
+
+    The options are those of `att`.
+    """
+    return _analyse("dose", formula, data, method, overlap, options)
+
+
+def design(
+    formula: Any, data: Any, estimand: str = "ATT", method: str | Method | None = None,
+    *, overlap: str | Overlap | None = None, **options: Any,
+) -> Design:  # fmt: skip
+    """Select and weigh rows from ``"treatment ~ covariates"``, without seeing an outcome.
+
+    ``estimand`` is "ATT", "ATC", "ATE", "ATO" or "dose". Options of the outcome stage go to `Design.estimate`.
+    """
+    if misplaced := [name for name in options if name in Analysis.option_names()]:
+        raise InputError(f"{misplaced[0]} belongs to the outcome stage. Give it to estimate().")
+    call = _Call.of(estimand, options)
+    recipe = call.recipe(method, overlap, options)
+    if recipe.method.uses_outcome:
+        raise UnsupportedError(f"{recipe.name} needs the outcome, so it has no design without one. Use att() or ate().")
+    if call.reading.by or _is_imputed(data):
+        raise UnsupportedError(
+            "design() takes one data set and no by=. Use att() or ate() for subgroups and imputations."
+        )
+    with show_progress(call.execution.progress), collect() as found:
+        dataset = call.read(formula, data, [recipe], has_outcome=False).for_method(recipe.method)
+        comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
+        alert(comparisons, recipe)
+    return Design(
+        dataset,
+        Plan(dataset.study, recipe, dataset.focal, comparisons, dataset.provenance, tuple(found)),
+        call.execution,
+    )
+
+
+def estimate(design: Design, outcome: Any, **options: Any) -> Fit:
+    """Resume a design with an outcome. The same as ``design.estimate(outcome)``."""
+    if not isinstance(design, Design):
+        raise InputError(f"estimate() takes the result of design(), not a {type(design).__name__}.")
+    return design.estimate(outcome, **options)
+
+
+def compare_methods(
+    formula: Any, data: Any, estimand: str = "ATT", methods: Sequence[str | Method] | None = None,
+    *, overlap: str | Overlap | None = None, **options: Any,
+) -> MethodTable:  # fmt: skip
+    """Run several methods on the same rows and return one table. A method that fails shows its reason.
+
+    The options are those of `att` that belong to no method; give a method's own in its object.
+    """
+    call = _Call.of(estimand, options)
+    check_known(options, _SHARED, "compare_methods")
+    if call.reading.by or _is_imputed(data):
+        raise UnsupportedError("compare_methods() takes one data set and no by=.")
+    methods = _USUAL_METHODS.get(call.estimand, _USUAL_METHODS["arms"]) if methods is None else methods
+    methods = [methods] if isinstance(methods, str | Method) else list(methods)
+    if not methods:
+        raise InputError("methods is empty.")
+    recipes: list[Recipe | CausalMarginError] = []
+    for method in methods:
+        try:
+            recipes.append(call.recipe(method, overlap, {}))
+        except CausalMarginError as error:
+            recipes.append(error)
+    with show_progress(call.execution.progress), collect():
+        dataset = call.read(
+            formula, data, [recipe for recipe in recipes if isinstance(recipe, Recipe)], has_outcome=True
+        )
+        return compare(
+            dataset, recipes, [method_label(method) for method in methods], call.analysis, call.execution.n_jobs
+        )
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The options of a call that belong to no method."""
+
+    estimand: str
+    reading: Reading
+    analysis: Analysis
+    execution: Execution
+
+    @classmethod
+    def of(cls, estimand: str, options: dict[str, Any]) -> "_Call":
+        estimand = check_choice("estimand", estimand, _ESTIMANDS)
+        return cls(estimand, Reading.take_from(options), Analysis.take_from(options), Execution.take_from(options))
+
+    def recipe(self, method: Any, overlap: Any, options: dict[str, Any]) -> Recipe:
+        is_dose = self.estimand == "dose"
+        return make_recipe(
+            "ATE" if is_dose else self.estimand, method, overlap, options, is_dose=is_dose, known=_SHARED
+        )
+
+    def read(self, formula: Any, data: Any, recipes: list[Recipe], *, has_outcome: bool) -> Dataset:
+        if not isinstance(data, Source):
+            # A design outlives the call, so it keeps its own copy of the data that `estimate` will read.
+            data = RSource(data) if is_r_object(data) else FrameSource(data, snapshot=not has_outcome)
+        if is_r_object(formula) and not isinstance(data, RSource):
+            formula = formula_text(formula)
+        methods = [recipe.method for recipe in recipes]
+        named = self.reading.columns(methods, self.analysis.strata)
+        model = data.model(formula, named, has_outcome=has_outcome)
+        sets = {name for method in methods for name in method.group_columns().get("sets", ())}
+        dataset = read_dataset(
+            data, model, self.reading, named, sets, None if self.estimand == "dose" else self.estimand
+        )
+        return dataset if model.outcome is None else dataset.with_outcome(model.outcome, self.analysis.strata)
+
+
+def _is_imputed(data: Any) -> bool:
+    return isinstance(data, list | tuple)
+
+
+def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, options: dict[str, Any]) -> Any:
+    call = _Call.of(estimand, options)
+    recipe = call.recipe(method, overlap, options)
+    if _is_imputed(data) and len(data) < 2:
+        raise InputError("A list of imputed data sets needs at least two.")
+    with show_progress(call.execution.progress), collect() as found:
+        frames = data if _is_imputed(data) else [data]
+        datasets = [call.read(formula, frame, [recipe], has_outcome=True).for_method(recipe.method) for frame in frames]
+        # Coefficients of a curve can be pooled only on one basis.
+        datasets = [replace(d, study=replace(d.study, dose_terms=datasets[0].study.dose_terms)) for d in datasets]
+        earlier = tuple(found)
+        if not call.reading.by:
+            return _pool(datasets, recipe, call, earlier, "")
+        splits = [dataset.subgroups() for dataset in datasets]
+        if any(split.keys() != splits[0].keys() for split in splits):
+            raise InputError("The imputed data sets have different subgroups.")
+        names = progress(list(splits[0]), "Subgroups")
+        return SubgroupFits(
+            {name: _pool([split[name] for split in splits], recipe, call, earlier, f"{name}: ") for name in names}
+        )
+
+
+def _pool(
+    datasets: list[Dataset], recipe: Recipe, call: _Call, earlier: tuple[CausalMarginWarning, ...], prefix: str
+) -> Fit | PooledFit:
+    fits = []
+    for number, dataset in enumerate(progress(datasets, "Imputations") if len(datasets) > 1 else datasets, 1):
+        with collect(prefix=prefix + (f"Imputation {number}: " if len(datasets) > 1 else "")) as found:
+            if dataset.subset:
+                dataset = replace(dataset, study=replace(dataset.study, covariates=dataset.study.covariates.pruned()))
+            fits.append(Fit.run(dataset, recipe, call.analysis, call.execution, earlier, found))
+    return fits[0] if len(fits) == 1 else PooledFit(fits)

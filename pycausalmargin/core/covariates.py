@@ -1,0 +1,168 @@
+"""The covariate matrix, in the two forms that stages need: a regression basis and a space for distances."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, snap, take_rows
+from pycausalmargin.core.errors import DroppedTermWarning, listing, warn
+
+_ALIASED = 1e-11  # share of a column's variance left by the columns before it
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the matrix.
+
+    The indicators of a factor share a ``block`` and are stored in the order of their labels, so that nothing
+    depends on the reference level. ``position`` is the user's order, for tables.
+    """
+
+    name: str
+    term: str
+    block: int
+    position: int
+    level: str | None = None  # set for an indicator of a single factor
+    is_logical: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """Covariates in their own units, column-major, with one indicator for every level of a factor."""
+
+    values: Matrix
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """The column names."""
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def blocks(self) -> Index:
+        """Each column's block, numbered from zero."""
+        return np.unique([column.block for column in self.columns], return_inverse=True)[1].astype(np.int64)
+
+    @cached_property
+    def range(self) -> tuple[Vector, Vector]:
+        """Each column's least and greatest value."""
+        return self.values.min(axis=0), self.values.max(axis=0)
+
+    @cached_property
+    def varies(self) -> Mask:
+        """Which columns differ by more than rounding error."""
+        low, high = self.range
+        return high - low > 1e-14 * np.maximum(np.abs(low), np.abs(high))
+
+    @cached_property
+    def is_binary(self) -> Mask:
+        """Which columns take at most two values."""
+        ends = zip(self.values.T, *self.range, strict=True)
+        return np.array([_only(x[:64], low, high) and _only(x, low, high) for x, low, high in ends], dtype=bool)
+
+    @cached_property
+    def standard(self) -> Matrix:
+        """A column of ones, then each column with mean 0 and variance 1 (or all 0, if constant)."""
+        standard = np.ones((len(self.values), len(self.columns) + 1), order="F")
+        for column, out, varies in zip(self.values.T, standard.T[1:], self.varies, strict=True):
+            np.subtract(column, column.mean(), out=out)
+            out *= (out @ out / len(out)) ** -0.5 if varies else 0.0
+        return standard
+
+    @cached_property
+    def correlation(self) -> Matrix:
+        """The columns' correlation matrix."""
+        return self.standard[:, 1:].T @ self.standard[:, 1:] / len(self.values)
+
+    @cached_property
+    def shown(self) -> list[int]:
+        """The columns that tables list, in the user's order. A factor with two levels shows its second."""
+        order = sorted(range(len(self.columns)), key=lambda column: self.columns[column].position)
+        is_pair = [
+            c.level is not None and size == 2
+            for c, size in zip(self.columns, np.bincount(self.blocks)[self.blocks], strict=True)
+        ]
+        last = {self.blocks[column]: column for column in order}
+        return [column for column in order if not is_pair[column] or last[self.blocks[column]] == column]
+
+    @cached_property
+    def independent(self) -> Index:
+        """The columns that are not combinations of the intercept and the columns before them."""
+        return independent_columns(self.correlation)
+
+    @cached_property
+    def basis(self) -> Matrix:
+        """The intercept and the independent columns, standardised."""
+        if len(self.independent) == len(self.columns):
+            return self.standard
+        return np.asfortranarray(self.standard[:, np.append(0, self.independent + 1)])
+
+    def scaled(self, weights: Vector | None = None) -> Matrix:
+        """Centre on a weighted group, and scale each block so that its variances there sum to one.
+
+        A block that is constant in the group takes its scale from all rows.
+        """
+        x = self.values - np.average(self.values, axis=0, weights=weights)
+        spread = np.bincount(self.blocks, np.average(x**2, axis=0, weights=weights))
+        if weights is not None:
+            overall = np.bincount(self.blocks, self.values.var(axis=0))
+            spread = np.where(spread > 1e-18 * overall, spread, overall)
+        return snap(x * self.varies / np.sqrt(np.where(spread > 0, spread, 1.0))[self.blocks])
+
+    def take(self, rows: Index) -> "Covariates":
+        """The given rows."""
+        return Covariates(take_rows(self.values, rows), self.columns)
+
+    def pruned(self, where: str = "") -> "Covariates":
+        """Drop constant columns, and blocks that add nothing to those before them, with a warning."""
+        is_needed = np.isin(self.blocks, self.blocks[self.independent])
+        if len(self.values) <= len(self.independent) + 1:
+            is_needed[:] = True  # with as many columns as rows, dependence says nothing about the columns
+        is_needed &= self.varies
+        if is_needed.all():
+            return self
+        is_absent_level = np.isin(self.blocks, self.blocks[is_needed])
+        for reason, dropped in (
+            ("constant", ~self.varies & ~is_absent_level),
+            ("aliased with earlier terms", self.varies & ~is_needed),
+        ):
+            names = [c.name if c.level is None else c.term for c, out in zip(self.columns, dropped, strict=True) if out]
+            if names:
+                warn(DroppedTermWarning(f"Dropped as {reason}{where}: {listing(dict.fromkeys(names))}."))
+        kept = np.flatnonzero(is_needed)
+        return Covariates(np.asfortranarray(self.values[:, kept]), tuple(self.columns[c] for c in kept))
+
+    def with_squares(self) -> "Covariates":
+        """Add the centred square of each column that takes more than two values."""
+        chosen, first = np.flatnonzero(~self.is_binary), len(self.columns)
+        names = [f"{self.columns[c].name}^2" for c in chosen]
+        block = 1 + max(column.block for column in self.columns)
+        added = tuple(Column(name, name, block + at, first + at) for at, name in enumerate(names))
+        return Covariates(np.vstack([self.values.T, self.standard.T[chosen + 1] ** 2]).T, self.columns + added)
+
+    def condition(self, column: int, threshold: float, *, above: bool) -> str:
+        """Describe the rows above a threshold, or those at or below it, in the user's terms."""
+        about = self.columns[column]
+        if about.level is not None:
+            return f"{about.term} {'=' if above else '!='} {about.level}"
+        if about.is_logical:
+            return f"{about.name} is {above}"
+        if self.is_binary[column]:
+            return f"{about.name} = {self.range[above][column]:.7g}"
+        return f"{about.name} {'>' if above else '<='} {threshold:.7g}"
+
+
+def _only(x: Vector, low: float, high: float) -> bool:
+    return bool(((x == low) | (x == high)).all())
+
+
+def independent_columns(covariance: Matrix) -> Index:
+    """Choose columns from the left, skipping each that those already chosen determine."""
+    factor, chosen = np.zeros_like(covariance), []
+    for column in range(len(covariance)):
+        left = covariance[column] - factor[:column, column] @ factor[:column]
+        if left[column] > _ALIASED * covariance[column, column]:
+            factor[column] = left / np.sqrt(left[column])
+            chosen.append(column)
+    return np.array(chosen, dtype=np.int64)

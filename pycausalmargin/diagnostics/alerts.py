@@ -1,0 +1,51 @@
+"""The warnings that every design is checked for."""
+
+import numpy as np
+
+from pycausalmargin.core.errors import BalanceWarning, OverlapWarning, WeightWarning, listing, warn
+from pycausalmargin.core.study import Study
+from pycausalmargin.diagnostics.balance import Balance, product_name
+from pycausalmargin.diagnostics.regions import Region
+
+MOST_IMBALANCE = 0.1
+_MOST_SECOND_ORDER = 0.2
+_FEWEST_EFFECTIVE = 20
+_REGION_SHARE = 0.02
+
+
+def alert_balance(balance: Balance) -> None:
+    """Name covariates past the usual 0.1, and squares and products past both 0.2 and what chance would give."""
+    study, names = balance.study, balance.study.covariates.names
+    found = {names[c]: balance.remaining[c] for c in study.covariates.shown if balance.remaining[c] > MOST_IMBALANCE}
+    found = dict(sorted(found.items(), key=lambda item: -item[1]))
+    if names:
+        gaps, shown = np.triu(balance.second_order_gaps()), np.isin(np.arange(len(names)), study.covariates.shown)
+        gaps *= np.outer(shown, shown)
+        by_chance = np.sqrt(2 * np.log(20 * gaps.size) * (1 / np.sort(balance.effective_sizes)[:2]).sum())
+        first, second = np.nonzero(gaps > max(_MOST_SECOND_ORDER, by_chance))
+        worst = {
+            product_name(names, first[at], second[at]): gaps[first[at], second[at]]
+            for at in np.argsort(-gaps[first, second])[:3]
+        }
+        found = dict(list(found.items())[:3]) | worst | found
+    if found:
+        what = f"Still correlated with {study.treatment_name}" if study.kind == "dose" else "Imbalance remains (in SDs)"
+        warn(BalanceWarning(f"{what}: {listing(f'{name} ({gap:.2f})' for name, gap in found.items())}."))
+
+
+def alert_weights(balance: Balance, sample: Study) -> None:
+    """Warn where an arm's effective size is under 20, or under 100 and a twentieth of its rows."""
+    for arm, (size, own) in enumerate(zip(balance.effective_sizes, sample.in_arm, strict=True)):
+        if size < _FEWEST_EFFECTIVE or size < min(own.sum() / 20, 100):
+            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            found = f"The effective sample size is only {size:.1f} of {own.sum():,} rows{where}"
+            warn(WeightWarning(f"{found}, so the interval may be too narrow."))
+
+
+def alert_regions(regions: list[Region], sample: Study) -> None:
+    """Name the regions without an arm that hold a fair share of the population or the weight."""
+    for arm in range(len(sample.arms)):
+        found = [f"{r.condition} ({r.n_rows:,} rows)" for r in regions if r.absent == arm and r.share >= _REGION_SHARE]
+        if found:
+            where = f"No row has {sample.arm_label(arm)} where {listing(found, 4)}"
+            warn(OverlapWarning(f"{where}. The data say nothing of that arm there; consider excluding those rows."))

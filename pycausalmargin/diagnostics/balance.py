@@ -1,0 +1,125 @@
+"""Covariate balance, with cobalt's conventions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, chunks, effective_size, gram
+from pycausalmargin.core.study import Study, Target
+
+
+def moments(x: Matrix, weights: Matrix, is_binary: Mask) -> tuple[Matrix, Matrix]:
+    """Means and variances under each row of weights. Variances are unbiased, except that binaries use p(1 - p)."""
+    totals = weights.sum(axis=1, keepdims=True)
+    sums, squares = np.zeros((2, len(weights), x.shape[1]))
+    for part in chunks(*x.shape):
+        sums += weights[:, part] @ x[part]
+        squares += weights[:, part] @ (x[part] * x[part])
+    means, freedom = sums / totals, 1 - np.einsum("ki,ki->k", weights, weights)[:, None] / totals**2
+    variances = np.maximum(squares / totals - means**2, 0)
+    return means, variances / np.where(is_binary, 1, np.maximum(freedom, 1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """Balance in ``study``, which includes rows outside the overlap, under ``weights``, which are zero there."""
+
+    study: Study
+    target: Target
+    weights: Vector
+
+    @cached_property
+    def stages(self) -> tuple[Matrix, Matrix]:
+        """An (arms, rows) table of weights before adjustment, and another after."""
+        before = self.study.in_arm * self.study.sampling
+        return before, before * self.weights
+
+    def differences(self, x: Matrix, is_binary: Mask) -> dict[str, Vector]:
+        """Standardised differences and variance ratios of standardised columns, or correlations with a dose.
+
+        With many arms each figure is the most extreme over the pairs.
+        """
+        (before, spread), (after, spread_after) = (moments(x, weights, is_binary) for weights in self.stages)
+        if self.study.kind == "dose":
+            return self._correlations(x, (before, after), spread[0])
+        if self.target.estimand == "ATO":
+            variance = moments(x, self.stages[1].sum(axis=0)[None], is_binary)[1][0]
+        else:
+            variance = spread.mean(axis=0) if self.target.focal is None else spread[self.target.focal]
+        scale = np.sqrt(np.where(variance > 1e-12, variance, np.where(spread.mean(0) > 1e-12, spread.mean(0), 1.0)))
+        table = {"diff_before": _widest(before) / scale, "diff_after": _widest(after) / scale}
+        for stage, variances in (("before", spread), ("after", spread_after)):
+            logs = np.log(np.where(is_binary | (variances < 1e-12), np.nan, variances))
+            table[f"variance_ratio_{stage}"] = np.exp(_widest(logs))
+        return table | {"scale": scale}
+
+    def _correlations(self, x: Matrix, means: tuple[Matrix, Matrix], variances: Vector) -> dict[str, Vector]:
+        dose = self.study.treatment - self.study.treatment.mean()
+        scale = np.sqrt(np.maximum(variances, 1e-300) * moments(dose[:, None], self.stages[0], np.array([False]))[1][0])
+        table = {}
+        for stage, weights, mean in zip(("before", "after"), self.stages, means, strict=True):
+            shares = weights[0] / weights.sum()
+            covariances = (shares * dose) @ x - (shares @ dose) * mean[0]
+            table[f"correlation_{stage}"] = covariances / max(1 - shares @ shares, 1e-12) / scale
+        return table
+
+    @cached_property
+    def main(self) -> dict[str, Vector]:
+        """`differences` for the covariates themselves."""
+        return self.differences(self.study.covariates.standard[:, 1:], self.study.covariates.is_binary)
+
+    @property
+    def remaining(self) -> Vector:
+        """Each covariate's absolute standardised difference, or correlation, after adjustment."""
+        return np.abs(self.main["correlation_after" if self.study.kind == "dose" else "diff_after"])
+
+    def kolmogorov_smirnov(self, x: Vector) -> tuple[float, float]:
+        """The largest gap between two arms' distribution functions, before and after."""
+        place = np.unique(x, return_inverse=True)[1]
+        size, gaps = int(place.max()) + 1, []
+        cell = self.study.treatment * size + place
+        for weights in (self.study.sampling, self.study.sampling * self.weights):
+            curves = np.cumsum(np.bincount(cell, weights, size * len(self.study.arms)).reshape(-1, size), axis=1)
+            curves /= curves[:, -1:]
+            gaps.append(float((curves.max(axis=0) - curves.min(axis=0)).max()))
+        return gaps[0], gaps[1]
+
+    def second_order_terms(self) -> Iterator[tuple[int, int]]:
+        """The pairs of columns whose centred product says something that the columns do not."""
+        covariates = self.study.covariates
+        yield from ((column, column) for column in np.flatnonzero(~covariates.is_binary))
+        yield from (
+            (a, b) for a, b in combinations(covariates.shown, 2) if covariates.blocks[a] != covariates.blocks[b]
+        )
+
+    def second_order_gaps(self) -> Matrix:
+        """A (p, p) table of the imbalance in centred squares and products, in SDs among all rows."""
+        x, after = self.study.covariates.standard[:, 1:], self.stages[1] / self.stages[1].sum(axis=1, keepdims=True)
+        if self.study.kind == "dose":
+            dose = self.study.treatment - after[0] @ self.study.treatment
+            gaps = np.abs(gram(x, after[0] * dose)) / self.study.treatment.std()
+        else:
+            gaps = np.ptp([gram(x, shares) for shares in after], axis=0)
+        fourth = sum(((x[part] ** 2).T @ x[part] ** 2 for part in chunks(*x.shape)), np.zeros_like(gaps)) / len(x)
+        variance = fourth - self.study.covariates.correlation**2
+        blocks = self.study.covariates.blocks
+        is_new = (blocks[:, None] != blocks) | np.diag(~self.study.covariates.is_binary)
+        return is_new * (variance > 1e-9) * gaps / np.sqrt(np.maximum(variance, 1e-9))
+
+    @cached_property
+    def effective_sizes(self) -> Vector:
+        """Each arm's effective sample size."""
+        return np.array([effective_size(weights) for weights in self.stages[1]])
+
+
+def _widest(values: Matrix) -> Vector:
+    """Second arm minus first; with many arms, the largest gap."""
+    return values[1] - values[0] if len(values) == 2 else np.ptp(values, axis=0)
+
+
+def product_name(names: list[str], first: int, second: int) -> str:
+    """Name a square or a product."""
+    return f"{names[first]}^2" if first == second else f"{names[first]} * {names[second]}"

@@ -1,0 +1,1 @@
+"""From formulas and data frames to a study, and back."""

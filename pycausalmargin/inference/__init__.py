@@ -1,0 +1,1 @@
+"""Variances, resampling, pooling and sensitivity analysis."""

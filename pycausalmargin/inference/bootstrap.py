@@ -1,0 +1,65 @@
+"""Resampling, with a seed for each resample so that the result does not depend on how work is shared."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, members, rank_rows, renumber
+from pycausalmargin.core.errors import CausalMarginError, ConvergenceError, ModelWarning, collect, warn
+from pycausalmargin.core.parallel import parallel_map
+from pycausalmargin.core.study import Study
+
+_BATCH = 10
+_MOST_FAILED = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Resamples:
+    """The statistic in each resample that succeeded, and the count of those that failed."""
+
+    draws: Matrix
+    n_failed: int
+    scheme: str
+
+    @property
+    def covariance(self) -> Matrix:
+        """Half-samples need no rescaling: their variance around the full sample's value is the full sample's."""
+        return np.atleast_2d(np.cov(self.draws.T))
+
+
+def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme: str, n_jobs: int | None) -> Resamples:
+    """Apply ``refit`` to resamples of rows, or of clusters where there are any.
+
+    The scheme "resample" draws with replacement, and "half" draws half without.
+    """
+    keys = [np.argsort(study.canonical_order())]
+    if study.outcome is not None:
+        parts = (study.outcome.values, study.outcome.event, study.outcome.entry, study.outcome.strata)
+        keys = [*study.covariates.values.T, study.treatment, *(np.nan_to_num(p) for p in parts if p is not None), *keys]
+    study = study.take(np.argsort(rank_rows(keys)))
+    batches = [(study, refit, scheme, range(start, min(start + _BATCH, n_boot))) for start in range(0, n_boot, _BATCH)]
+    results = [result for batch in parallel_map(_run, batches, n_jobs, "Resamples") for result in batch]
+    failures = [result for result in results if isinstance(result, str)]
+    if failures:
+        found = f"{len(failures):,} of {n_boot:,} resamples failed, most often with: {Counter(failures).most_common(1)[0][0]}"
+        if len(failures) > _MOST_FAILED * n_boot:
+            raise ConvergenceError(found)
+        warn(ModelWarning(found))
+    return Resamples(np.array([result for result in results if not isinstance(result, str)]), len(failures), scheme)
+
+
+def _run(study: Study, refit: Callable[[Study], Vector], scheme: str, numbers: range) -> list[Vector | str]:
+    groups = None if study.clusters is None else members(renumber(study.clusters))
+    size, results = len(study) if groups is None else len(groups), []
+    for number in numbers:
+        rng = np.random.default_rng([study.seed, number])
+        units = rng.integers(size, size=size) if scheme == "resample" else rng.permutation(size)[: size // 2]
+        rows: Index = units if groups is None else np.concatenate([groups[unit] for unit in units])
+        try:
+            with collect(relay=False):
+                results.append(refit(replace(study.take(rows), origins=rows if scheme == "resample" else None)))
+        except CausalMarginError as error:
+            results.append(str(error))
+    return results

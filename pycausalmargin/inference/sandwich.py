@@ -1,0 +1,78 @@
+"""Covariances from influence values: stacked or with fixed weights, by row, cluster or matched set."""
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, cross, renumber, sum_by
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.errors import DataError
+from pycausalmargin.core.study import Study
+from pycausalmargin.core.weighting import Weighting
+
+
+def total_influence(estimate: Estimate, weighting: Weighting, *, fixed_weights: bool) -> Matrix | None:
+    """Each row's influence, including that through the fitted weights unless they are held fixed."""
+    if estimate.influence is None or weighting.model is None or fixed_weights:
+        return estimate.influence
+    slopes = estimate.influence if estimate.weight_slopes is None else estimate.weight_slopes
+    return estimate.influence + weighting.model.correction(slopes)
+
+
+def sandwich(influence: Matrix, sample: Study, sets: Index | None, *, scale_clusters: bool, scale_sets: bool) -> Matrix:
+    """The covariance of sums of influence values.
+
+    The flags apply the usual small-sample factors: G / (G - 1) for clusters, and that times (n - 1) / (n - 2)
+    for sets. With both clusters and sets, the two-way estimate is used where it exceeds both one-way ones.
+    """
+    by_cluster = None
+    if sample.clusters is not None:
+        by_cluster, count = _by_group(influence, sample.clusters)
+        if count < 2:
+            raise DataError("The rows used form one cluster, and a standard error needs at least two.")
+        by_cluster *= count / (count - 1) if scale_clusters else 1
+    if sets is None:
+        return influence.T @ influence if by_cluster is None else by_cluster
+    spread, units = _open_large_sets(influence, sample, sets)
+    by_set, count = _by_group(spread, units)
+    if count < 2:
+        return influence.T @ influence
+    n = len(sets)
+    by_set *= count / (count - 1) * (n - 1) / max(n - 2, 1) if scale_sets else 1
+    if sample.clusters is None or by_cluster is None:
+        return by_set
+    two_way = by_cluster + by_set - _by_group(spread, cross(units, sample.clusters))[0]
+    return _at_least(_at_least(two_way, by_cluster), by_set)
+
+
+def _by_group(influence: Matrix, groups: Index) -> tuple[Matrix, int]:
+    sums = sum_by(renumber(groups), influence)
+    return sums.T @ sums, len(sums)
+
+
+def _at_least(covariance: Matrix, floor: Matrix) -> Matrix:
+    """Raise a covariance to the floor in every direction where it falls short."""
+    scales, axes = np.linalg.eigh(covariance - floor)
+    return floor + (axes * np.maximum(scales, 0)) @ axes.T
+
+
+def _open_large_sets(influence: Matrix, sample: Study, sets: Index) -> tuple[Matrix, Index]:
+    """Treat a set with m > 1 rows in every arm as m clusters, averaged over the ways to split it.
+
+    Such sets arise from tied rows or from strata, and there may be too few of them to cluster on. Their rows
+    become their own units, holding their deviation within the arm, and rows of the smallest arm also hold an
+    equal part of the set's total.
+    """
+    n_arms = len(sample.arms)
+    cell = sets * n_arms + sample.treatment
+    counts = np.bincount(cell, minlength=(sets.max() + 1) * n_arms)
+    fewest = counts.reshape(-1, n_arms).min(axis=1)
+    rows = np.flatnonzero(fewest[sets] > 1)
+    if not len(rows):
+        return influence, sets
+    own_set, own_cell, spread, units = sets[rows], cell[rows], influence.copy(), sets.copy()
+    parts, size = fewest[own_set], counts[own_cell]
+    deviation = influence[rows] - sum_by(cell, influence)[own_cell] / size[:, None]
+    is_smallest = sample.treatment[rows] == counts.reshape(-1, n_arms).argmin(axis=1)[own_set]
+    spread[rows] = deviation * np.sqrt((1 - 1 / parts) * size / (size - 1))[:, None]
+    spread[rows] += sum_by(sets, influence)[own_set] * (is_smallest / parts)[:, None]
+    units[rows] = sets.max() + 1 + np.arange(len(rows))
+    return spread, units

@@ -1,0 +1,89 @@
+"""How strong an unmeasured confounder would have to be."""
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Mask, Vector, renumber
+
+
+def e_value(risk_ratio: float) -> float:
+    """The least risk ratio with both treatment and outcome that could explain this one (VanderWeele and Ding)."""
+    ratio = max(risk_ratio, 1 / risk_ratio)
+    return float(ratio + np.sqrt(ratio * (ratio - 1)))
+
+
+def as_risk_ratio(effect: float, measure: str, *, is_rare: bool) -> float:
+    """Approximate a risk ratio from a log ratio, or from a "standardised" difference."""
+    if measure == "standardised":
+        return float(np.exp(0.91 * effect))
+    if measure == "ratio" or is_rare:
+        return float(np.exp(effect))
+    root = np.exp(effect / 2)
+    return float(root if measure == "odds_ratio" else (1 - 0.5**root) / (1 - 0.5 ** (1 / root)))
+
+
+def extreme_mean(values: Vector, floor: Vector, movable: Vector, bound: float) -> float:
+    """The largest weighted mean when each weight is ``floor + z * movable``, with ``z`` within a factor ``bound`` of 1.
+
+    The maximum gives the largest values their largest weights, so only the cut-off is searched.
+    """
+    order = np.argsort(-values)
+    low, rise = floor + movable / bound, (movable * (bound - 1 / bound))[order]
+    return float(np.max((low @ values + np.cumsum(rise * values[order])) / (low.sum() + np.cumsum(rise))))
+
+
+class RosenbaumBounds:
+    """Upper bounds on the one-sided p-value of the treated rows' total score, aligned within sets.
+
+    Uses the separable approximation (Gastwirth, Krieger and Rosenbaum 2000): in each set the hidden covariate
+    is 1 for the ``top`` highest scores, at the ``top`` that makes the expected total largest.
+    """
+
+    def __init__(self, scores: Vector, treated: Mask, sets: Vector) -> None:
+        sets = renumber(sets)
+        sizes = np.bincount(sets)
+        scores = scores - (np.bincount(sets, scores) / sizes)[sets]
+        self.observed, order = scores[treated].sum(), np.lexsort((-scores, sets))
+        n_treated, scores, own = np.bincount(sets, treated), scores[order], sets[order]
+        self.starts = np.cumsum(sizes) - sizes
+        top = np.arange(len(own)) - self.starts[own] + 1
+        sums, squares = (np.cumsum(v) - (np.cumsum(v) - v)[self.starts][own] for v in (scores, scores**2))
+        rest, rest_squares = np.maximum(sizes[own] - top, 1e-300), np.bincount(own, scores**2)[own] - squares
+        is_split = top < sizes[own]
+        self.sets, self.top, self.rest, self.n_treated = (
+            own[is_split],
+            top[is_split],
+            rest[is_split],
+            n_treated[own][is_split],
+        )
+        sums, squares, rest_squares = sums[is_split], squares[is_split], rest_squares[is_split]
+        self.top_mean, self.rest_mean = sums / self.top, -sums / self.rest
+        self.top_spread = (squares - sums * self.top_mean) / np.maximum(self.top - 1, 1)
+        self.rest_spread = (rest_squares + sums * self.rest_mean) / np.maximum(self.rest - 1, 1)
+
+    def pvalue(self, gamma: float) -> float:
+        """The bound when a hidden covariate can multiply the odds of treatment by ``gamma``."""
+        from scipy.special import ndtr
+
+        top, rest, m = self.top, self.rest, self.n_treated
+        count, spread = self._treated_on_top(gamma)
+        mean = count * self.top_mean + (m - count) * self.rest_mean
+        variance = spread * (self.top_mean - self.rest_mean) ** 2
+        variance += (count * (top - count) - spread) / top * self.top_spread
+        variance += ((m - count) * (rest - m + count) - spread) / rest * self.rest_spread
+        firsts = np.flatnonzero(np.diff(self.sets, prepend=-1))
+        largest = np.maximum.reduceat(mean, firsts)
+        is_largest = mean >= (largest - 1e-12 * np.abs(mean).max() - 1e-9 * np.sqrt(np.abs(variance).max()))[self.sets]
+        total = np.maximum.reduceat(variance * is_largest, firsts).sum()
+        return float(ndtr((largest.sum() - self.observed) / np.sqrt(max(total, 1e-300))))
+
+    def _treated_on_top(self, gamma: float) -> tuple[Vector, Vector]:
+        """The mean and variance of a noncentral hypergeometric count: exact for stars, otherwise Cornfield's."""
+        top, rest, m = self.top, self.rest, self.n_treated
+        n, linear = top + rest, gamma * (top + m) + rest - m
+        count = 2 * gamma * top * m / (linear + np.sqrt(linear**2 - 4 * (gamma - 1) * gamma * top * m))
+        cells = np.maximum([count, top - count, m - count, rest - m + count], 1e-300)
+        spread = n / (n - 1) / (1 / cells).sum(axis=0)
+        lone_treated, lone_control = gamma * top / (gamma * top + rest), top / (top + gamma * rest)
+        count = np.select([m == 1, m == n - 1], [lone_treated, top - lone_control], count)
+        stars = [lone_treated * (1 - lone_treated), lone_control * (1 - lone_control)]
+        return count, np.select([m == 1, m == n - 1], stars, spread)

@@ -1,0 +1,72 @@
+"""Bayesian additive regression trees, through stochtree."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pycausalmargin.core.arrays import chunks, snap
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.errors import import_extra
+from pycausalmargin.core.options import check_count, option
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.methods.base import UNCENSORED, Method
+from pycausalmargin.models.augmentation import training_order
+from pycausalmargin.models.propensity import finite_log_odds
+
+ROW_LIMIT = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class BART(Method):
+    """One sum of trees for the outcome, given the arm, the covariates and the propensity score.
+
+    The standard error is the posterior SD of the average effect over the target rows.
+
+    Parameters
+    ----------
+    trees, draws, burn_in : int
+    """
+
+    name: ClassVar = "bart"
+    title: ClassVar = "Bayesian additive regression trees"
+    reference: ClassVar = "Chipman, George and McCulloch (2010)"
+    treatments: ClassVar = frozenset({"binary"})
+    outcomes: ClassVar = UNCENSORED
+    adjust: ClassVar = "flexible"
+    has_weights: ClassVar = False
+    has_own_model: ClassVar = True
+    uses_outcome: ClassVar = True
+    breaks_ties: ClassVar = True
+
+    trees: int = option(100, check_count)
+    draws: int = option(500, check_count, 10)
+    burn_in: int = option(200, check_count)
+
+    def estimate(self, sample: Study, target: Target, weighting: Weighting) -> Estimate:
+        """Average each draw's predictions under both arms."""
+        from scipy.special import ndtr
+
+        stochtree = import_extra("stochtree", "bart")
+        self.refuse_sampling_weights(sample)
+        self.check_size(len(sample), ROW_LIMIT, "rows", 'Use method="otci".')
+        y, is_binary = sample.observed.values, sample.observed.kind == "binary"
+        x = np.column_stack([sample.treatment, sample.covariates.scaled(), snap(finite_log_odds(sample))])
+        rows = training_order(sample, np.arange(len(y)), sample.sampling, cap=len(y))
+        centre, scale = (0.0, 1.0) if is_binary else (y.mean(), y.std())
+        general = {"random_seed": sample.seed, "num_threads": 1}
+        if is_binary:
+            general |= {"outcome_model": stochtree.OutcomeModel("binary", "probit"), "sample_sigma2_global": False}
+        model = stochtree.BARTModel()
+        model.sample(
+            x[rows], snap((y[rows] - centre) / scale), num_gfr=0, num_burnin=self.burn_in, num_mcmc=self.draws,
+            general_params=general, mean_forest_params={"num_trees": self.trees},
+        )  # fmt: skip
+        x, totals = x[target.weights(sample) > 0], np.zeros((2, self.draws))
+        for arm, total in enumerate(totals):
+            x[:, 0] = arm
+            for part in chunks(len(x), self.draws, 1 << 21):
+                scores = model.predict(x[part], terms="y_hat")
+                total += (ndtr(scores) if is_binary else centre + scale * scores).sum(axis=0)
+        return Estimate(totals.mean(axis=1) / len(x), extra_cov=np.cov(totals / len(x)))

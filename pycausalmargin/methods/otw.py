@@ -1,0 +1,92 @@
+"""Optimal transport weights by the Sinkhorn divergence."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Vector
+from pycausalmargin.core.errors import ConvergenceError
+from pycausalmargin.core.options import check_flag, check_number, option
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting, mean_one
+from pycausalmargin.methods.base import Method
+from pycausalmargin.models.calibration import calibration_model
+from pycausalmargin.models.support import Support
+
+ROW_LIMIT = 20_000
+_TUNING_ROWS, _TUNING_RESAMPLES, _SCORING_PENALTY = 300, 20, 0.05
+
+
+def _check_penalty(name: str, value: Any) -> Any:
+    return value if value == "tune" else check_number(name, value, 0, exclusive=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OTW(Method):
+    """Weights that minimise the Sinkhorn divergence from each arm to the target population.
+
+    Parameters
+    ----------
+    penalty : float or "tune"
+        The entropic penalty, as a share of the mean cost between two target rows. "tune" scores five
+        penalties on resamples, as causalOT does, but with 20 resamples of at most 300 rows a group.
+    debias : bool
+        False minimises the entropic cost itself, which is kernel matching.
+    """
+
+    name: ClassVar = "otw"
+    title: ClassVar = "Sinkhorn transport weights"
+    reference: ClassVar = "Dunipace (2021)"
+    breaks_ties: ClassVar = True
+
+    penalty: float | str = option(0.5, _check_penalty)
+    debias: bool = option(True, check_flag)
+
+    def weigh(self, sample: Study, target: Target) -> Weighting:
+        """Solve for each reweighted arm."""
+        x, weights, penalties = sample.covariates.scaled(sample.sampling), np.ones(len(sample)), []
+        goal, n_iter = Support.of(x, target.weights(sample)), 0
+        mean_cost = float(np.average((goal.points - goal.shares @ goal.points) ** 2, 0, goal.shares).sum()) or 1.0
+        for arm in target.reweighted(sample):
+            source = Support.of(x, sample.sampling * sample.in_arm[arm])
+            self.check_size(
+                max(len(source.points), len(goal.points)), ROW_LIMIT, "distinct rows a group", 'Use method="otci".'
+            )
+            penalty = (
+                self._tune(source, goal, mean_cost, sample.seed) if self.penalty == "tune" else float(self.penalty)
+            )
+            mass, steps = self._solve(source, goal, penalty * mean_cost)
+            weights[source.rows], n_iter = source.spread(mass), n_iter + steps
+            penalties.append(penalty)
+        weights = mean_one(weights, sample.in_arm)
+        model = calibration_model(sample, target, sample.covariates.basis, weights) if self.debias else None
+        return Weighting(weights, model=model, diagnostics={"n_iter": n_iter, "penalty": max(penalties)})
+
+    def _solve(self, source: Support, goal: Support, penalty: float) -> tuple[Vector, int]:
+        from pycausalmargin.solvers.sinkhorn import debiased_weights, entropic_weights
+
+        if not self.debias:
+            return entropic_weights(source.points, goal.points, source.sizes, goal.shares, penalty), 0
+        solution = debiased_weights(source.points, goal.points, goal.shares, penalty)
+        if not solution.converged:
+            raise ConvergenceError("The Sinkhorn weights did not converge. Try another penalty, or debias=False.")
+        return solution.weights, solution.n_iter
+
+    def _tune(self, source: Support, goal: Support, mean_cost: float, seed: int) -> float:
+        from pycausalmargin.solvers.sinkhorn import sinkhorn_scores
+
+        rng, candidates, scores = np.random.default_rng(seed), np.geomspace(1e-3, 10, 5), []
+        source, goal = (
+            Support.of(s.points, s.sizes * (rng.permutation(len(s.sizes)) < _TUNING_ROWS)) for s in (source, goal)
+        )
+        draws = [
+            rng.multinomial(len(s.sizes), np.ones(len(s.sizes)) / len(s.sizes), _TUNING_RESAMPLES).T
+            for s in (source, goal)
+        ]
+        demands = draws[1] * goal.sizes[:, None]
+        for penalty in candidates:
+            weights = (draws[0] + 1e-9) * self._solve(source, goal, penalty * mean_cost)[0][:, None]
+            margins = weights / weights.sum(axis=0), demands / demands.sum(axis=0)
+            scores.append(sinkhorn_scores(source.points, goal.points, *margins, _SCORING_PENALTY).mean())
+        return float(candidates[np.nanargmin(scores)])

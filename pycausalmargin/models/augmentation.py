@@ -1,0 +1,174 @@
+"""Weighted means of each arm, plain or corrected by an outcome model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, rank_rows
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.models.flexible import WithTrees, boosted_chances, fit_flexible
+from pycausalmargin.models.glm import expit, fit_glm, logit
+from pycausalmargin.models.regression import Regression, fit_linear
+
+_MOST_TRAINING_ROWS = 60_000
+_POPULATION_SAMPLE = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """An outcome model's predictions for one arm, at every row that matters.
+
+    ``implied`` is the weight that the model adds to each residual, and ``bias_variance`` what its penalty
+    leaves uncertain. ``shares``, if given, replace the method's weights on the residuals.
+    """
+
+    values: Vector
+    implied: Vector | float = 0.0
+    bias_variance: float = 0.0
+    shares: Vector | None = None
+
+
+def arm_shares(sample: Study, weighting: Weighting) -> Matrix:
+    """An (arms, rows) table of weights, sampling weights included, that sum to one in each arm."""
+    shares = sample.in_arm * (weighting.weights * sample.sampling)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+def population_shares(sample: Study, target: Target, weighting: Weighting) -> Vector:
+    """Each row's share of the target population."""
+    shares = target.weights(sample) if weighting.population is None else weighting.population * sample.sampling
+    return shares / shares.sum()
+
+
+def weighted_means(sample: Study, weighting: Weighting) -> Estimate:
+    """The Hajek mean of each arm."""
+    y, shares = sample.observed.values, arm_shares(sample, weighting)
+    means = shares @ y
+    residual, full = y - means[sample.treatment], weighting.weights * sample.sampling
+    noise = full @ residual**2 / max(np.count_nonzero(full) - len(means), 1)
+    shares *= residual
+    lone = _lone_row_variance(sample, residual)
+    return Estimate(means, shares.T, extra_cov=lone, model_cov=np.diag(noise / (sample.in_arm @ full)))
+
+
+def _lone_row_variance(sample: Study, residual: Vector) -> Matrix:
+    """An arm of one row shows no spread of its own, so it borrows that of the other arms."""
+    is_lone = sample.in_arm.sum(axis=1) == 1
+    return np.diag(is_lone * (residual @ residual / max(len(residual) - len(is_lone), 1)))
+
+
+def augmented_means(
+    sample: Study, target: Target, weighting: Weighting, predictions: dict[int, Prediction]
+) -> Estimate:
+    """Average each model over the population and add its arm's weighted residual.
+
+    For a binary outcome the residual enters as a shift of the log odds, so risks stay between 0 and 1.
+    """
+    plain, y = weighted_means(sample, weighting), sample.observed.values
+    shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
+    means, influence = plain.values.copy(), (shares * (y - plain.values[:, None])).T
+    slopes, bias = influence.copy(), np.zeros(len(means))
+    for arm, prediction in predictions.items():
+        fitted, share = prediction.values, shares[arm] if prediction.shares is None else prediction.shares
+        if sample.observed.kind == "binary":
+            fitted = _shift_log_odds(fitted, y, share)
+        else:
+            fitted = fitted + share @ (y - fitted)
+        correction, doubt = population @ fitted - means[arm], prediction.bias_variance
+        # A correction no larger than its own doubt is mostly extrapolation, and is applied only in part.
+        trust = correction**2 / (correction**2 + doubt) if doubt > 0 else 1.0
+        means[arm] += trust * correction
+        # Two sets of weights that disagree about the residuals show how large their biases may be.
+        bias[arm] = trust * doubt + (2 * (share - shares[arm]) @ (y - fitted)) ** 2
+        spread = population * (fitted - population @ fitted)
+        influence[:, arm] = spread + share * (y - fitted) + trust * prediction.implied * (y - prediction.values)
+        slopes[:, arm] = share * (y - fitted)
+    return Estimate(
+        means, influence, slopes, np.diag(bias) + _lone_row_variance(sample, y - plain.values[sample.treatment])
+    )
+
+
+def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
+    rows, risk = np.flatnonzero(share), share @ y
+    if not 1e-12 < risk < 1 - 1e-12:
+        return np.full(len(y), round(risk), dtype=float)
+    margin = min(risk, 1 - risk) / 100
+    offset = logit(np.clip(fitted, margin, 1 - margin))
+    return expit(
+        offset + fit_glm(np.ones((len(rows), 1)), y[rows], share[rows], "logit", offset=offset[rows]).coef[0, 0]
+    )
+
+
+def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOST_TRAINING_ROWS) -> Index:
+    """Put rows in an order that depends on their values alone, and cap their number.
+
+    Past the cap, rows are drawn with a preference for those that carry weight.
+    """
+    keys = [*sample.covariates.values.T, sample.treatment, sample.observed.values, priority]
+    keys += [] if sample.clusters is None else [sample.clusters]
+    rows = rows[np.argsort(rank_rows(key[rows] for key in keys), kind="stable")]
+    if len(rows) <= cap:
+        return rows
+    draw = np.random.default_rng(sample.seed).random(len(rows)) / (priority[rows] + priority[rows].mean() / 4)
+    return rows[np.sort(np.argpartition(draw, cap)[:cap])]
+
+
+def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:
+    """Draw rows of the target population in a way that row order does not affect."""
+    rows = np.flatnonzero(shares > 0)
+    keys = (key[rows] for key in [*sample.covariates.values.T, sample.treatment, shares])
+    rows = rows[np.argsort(rank_rows(keys), kind="stable")]
+    return rows[np.argsort(np.random.default_rng(sample.seed).exponential(size=len(rows)) / shares[rows])[:size]]
+
+
+def apply_regression(model: Regression, x: Matrix, training: Index, loadings: Vector, needed: Vector) -> Prediction:
+    """Predict the ``needed`` rows, and trace ``loadings @ predictions`` back to the training rows."""
+    others = needed.copy()
+    others[training] = False
+    values, implied = np.zeros(len(x)), np.zeros(len(x))
+    values[others], gradient = model.predict(x[others], loadings[others, None])
+    values[training] = model.fitted
+    on_residuals, bias = model.propagate(gradient + model.training_gradient(loadings[training, None]))
+    implied[training] = on_residuals[:, 0]
+    return Prediction(values, implied, float(bias[0, 0]))
+
+
+def corrected_means(sample: Study, target: Target, weighting: Weighting, adjust: str) -> Estimate:
+    """Correct each reweighted arm's mean with a "linear" or "flexible" model fitted to that arm."""
+    y, x = sample.observed.values, sample.covariates.scaled()
+    shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
+    landmarks = x[draw_population(sample, population)] if adjust == "flexible" else x[:0]
+    predictions = {}
+    for arm in target.reweighted(sample):
+        rows = np.flatnonzero(sample.in_arm[arm])
+        if adjust == "flexible":
+            rows = training_order(sample, rows, shares[arm])
+            units = None if sample.units is None else sample.units[rows]
+            model = fit_flexible(x[rows], y[rows], landmarks, units=units, seed=sample.seed)
+        else:
+            link = "logit" if sample.observed.kind == "binary" else "identity"
+            model = fit_linear(x[rows], y[rows], sample.sampling[rows], link)
+        is_rough = isinstance(model.features, WithTrees) and weighting.population is None
+        boosted = _boosted_shares(sample, target, x, arm) if is_rough else None
+        share = shares[arm] if boosted is None else (shares[arm] + boosted) / 2
+        prediction = apply_regression(model, x, rows, population - share, (population > 0) | (share > 0))
+        predictions[arm] = replace(prediction, shares=share)
+    return augmented_means(sample, target, weighting, predictions)
+
+
+def _boosted_shares(sample: Study, target: Target, x: Matrix, arm: int) -> Vector | None:
+    """Weights from a boosted propensity score.
+
+    An outcome that needs trees has steps that smooth weights do not see, and the treatment often shares them.
+    """
+    own = sample.in_arm[arm]
+    rows = training_order(sample, np.flatnonzero(own | (target.weights(sample) > 0)), np.ones(len(own)))
+    chances = boosted_chances(x, own, rows, sample.units, sample.seed)
+    if chances is None:
+        return None
+    chances = np.maximum(chances, own[rows].mean() / 50)
+    weights = own * sample.sampling * (1 / chances - (target.focal is not None))
+    return weights / weights.sum()

@@ -1,0 +1,125 @@
+"""Exponential tilting of weights to exact mean balance (Hainmueller 2012)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Matrix, Vector, gram, take_rows
+from pycausalmargin.core.covariates import Covariates
+from pycausalmargin.core.errors import BalanceWarning, OverlapError, warn
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting, WeightModel
+from pycausalmargin.solvers.newton import Minimum, minimise
+
+BALANCED = 1e-7  # in standard deviations
+
+
+def tilt(basis: Matrix, base: Vector, goal: Vector, ridge: float = 0.0) -> tuple[Vector, Minimum]:
+    """Find the multipliers ``exp(basis @ coef)`` under which ``base`` gives the columns the means ``goal``.
+
+    The first column is the intercept, and ``base`` sums to one. A ridge trades balance for even weights.
+    """
+
+    def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
+        mass = base[part] * np.exp(np.minimum(scores, 600))
+        return mass.sum(), mass, mass[None]
+
+    penalty = np.append(0, np.full(len(goal) - 1, ridge))
+    fit = minimise(basis, loss, np.zeros((1, len(goal))), linear=goal[None], ridge=penalty, max_iter=60)
+    return np.exp(np.minimum(basis @ fit.coef[0], 600)), fit
+
+
+def balance_exactly(sample: Study, target: Target, covariates: Covariates) -> Weighting:
+    """Entropy balancing: the most even weights that give each arm the target's means and size."""
+    basis, population = covariates.basis, target.weights(sample)
+    goal = population @ basis / population.sum()
+    weights, hessians, n_iter, worst = np.ones(len(sample)), [], 0, 0.0
+    for arm in target.reweighted(sample):
+        rows = np.flatnonzero(sample.in_arm[arm])
+        size = sample.sampling[rows].sum()
+        multipliers, fit = tilt(take_rows(basis, rows), sample.sampling[rows] / size, goal)
+        worst = max(worst, np.abs(fit.gradient).max())
+        if not (fit.converged and worst < BALANCED):
+            raise OverlapError(explain_infeasible(sample, covariates, population, arm))
+        weights[rows], n_iter = multipliers * population.sum() / size, n_iter + fit.n_iter
+        hessians.append(fit.hessian * population.sum())
+    return Weighting(weights, model=_model(sample, target, basis, weights, hessians), diagnostics={"n_iter": n_iter})
+
+
+def balance_nearly(sample: Study, target: Target, covariates: Covariates, start: Weighting) -> Weighting:
+    """Tilt existing weights to exact mean balance, or as near to it as is feasible."""
+    basis, population = covariates.basis, target.weights(sample)
+    every_level = np.column_stack([basis[:, 0], covariates.scaled()])
+    weights = start.weights.copy()
+    for arm in target.reweighted(sample):
+        rows = np.flatnonzero(sample.in_arm[arm] & (weights > 0))
+        base = weights[rows] * sample.sampling[rows]
+        for columns, ridge in ((basis, 0.0), (every_level, 1 / len(rows))):
+            goal = population @ columns / population.sum()
+            multipliers, fit = tilt(take_rows(columns, rows), base / base.sum(), goal, ridge)
+            gap = float(np.abs((base * multipliers / base.sum()) @ columns[rows] - goal).max())
+            if fit.converged and gap < BALANCED:
+                break
+        weights[rows] *= multipliers
+        if gap >= BALANCED:
+            warn(
+                BalanceWarning(
+                    f"Exact mean balance is infeasible for {sample.arm_label(arm)}; a gap of {gap:.2g} SDs remains."
+                )
+            )
+    return replace(start, weights=weights, model=calibration_model(sample, target, basis, weights))
+
+
+def calibration_model(sample: Study, target: Target, basis: Matrix, weights: Vector) -> WeightModel:
+    """Describe weights that balance the columns' means, so that errors get the credit for that balance."""
+    full, size = weights * sample.sampling, target.weights(sample).sum()
+    scale = (size / (sample.in_arm @ full)) @ sample.in_arm
+    hessians = [gram(basis, full * scale * sample.in_arm[arm]) for arm in target.reweighted(sample)]
+    return _model(sample, target, basis, weights * scale, hessians)
+
+
+def mutual_balance_model(sample: Study, weights: Vector) -> WeightModel:
+    """Describe weights that balance two arms against each other, with no fixed target."""
+    basis, sign = sample.covariates.basis, 2.0 * sample.treatment - 1
+    shares = weights * sample.sampling
+    shares = shares / (sample.in_arm @ shares)[sample.treatment]
+    return WeightModel(
+        [(basis, sign)], [(basis, -sign * shares)], np.linalg.pinv(gram(basis, shares), 1e-10, hermitian=True)
+    )
+
+
+def _model(sample: Study, target: Target, basis: Matrix, weights: Vector, hessians: list[Matrix]) -> WeightModel:
+    arms, p, population = target.reweighted(sample), basis.shape[1], target.weights(sample)
+    response = np.zeros((len(arms), p, len(arms), p))
+    for at, hessian in enumerate(hessians):
+        response[at, :, at] = np.linalg.pinv(hessian, 1e-10, hermitian=True)
+    return WeightModel(
+        [(basis, sample.in_arm[arm]) for arm in arms],
+        [(basis, population - sample.in_arm[arm] * weights * sample.sampling) for arm in arms],
+        response.reshape(len(arms) * p, -1),
+    )
+
+
+def explain_infeasible(sample: Study, covariates: Covariates, population: Vector, arm: int) -> str:
+    """Name the term that keeps an arm from reaching the target's means."""
+    own, goal = covariates.values[sample.in_arm[arm]], population @ covariates.values / population.sum()
+    low, high = own.min(axis=0), own.max(axis=0)
+    beyond = np.maximum(low - goal, goal - high) / np.maximum(covariates.values.std(axis=0), 1e-300)
+    worst = int(np.argmax(beyond + (goal > high) * (beyond > 1e-9)))
+    start = f"Exact balance is infeasible for the rows with {sample.arm_label(arm)}"
+    if beyond[worst] > 1e-9 and covariates.is_binary[worst]:
+        above = bool(goal[worst] > high[worst])
+        count = ((covariates.values[:, worst] == covariates.range[above][worst]) & (population > 0)).sum()
+        return (
+            f"{start}: none has {covariates.condition(worst, 0, above=above)}, but {count:,} rows of the target "
+            "population do. Merge that level with another or drop those rows."
+        )
+    if beyond[worst] <= 1e-9:
+        standard = covariates.standard
+        aim, rows = population @ standard / population.sum(), standard[sample.in_arm[arm]]
+        multipliers = tilt(rows, np.full(len(rows), 1 / len(rows)), aim, 1e-4)[0]
+        worst = int(np.argmax(np.abs(multipliers @ rows / len(rows) - aim)[1:]))
+    return (
+        f"{start}: no weighting of them reaches the target's means, and the worst term is "
+        f'{covariates.names[worst]}. Balance fewer terms, select rows with overlap="margin", or use method="otci".'
+    )

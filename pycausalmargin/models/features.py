@@ -1,0 +1,145 @@
+"""Blocks of basis functions for the flexible outcome model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks
+
+_MOST_INTERACTING = 12
+_MOST_CURVED = 16
+_LANDMARKS = (60, 140)
+_BANDWIDTHS = (2.0, 0.4)  # times the mean squared distance between landmarks
+_KNOTS = np.linspace(-2, 2, 5)
+
+
+def gaussian_kernel(x: Matrix, y: Matrix, gamma: float) -> Matrix:
+    """Return ``exp(-gamma |x[i] - y[j]|^2)``."""
+    exponent = x @ (2 * gamma * y.T)
+    exponent -= gamma * np.einsum("ic,ic->i", x, x)[:, None]
+    exponent -= gamma * np.einsum("jc,jc->j", y, y)
+    return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap:
+    """Nystrom features, whose inner products approximate a Gaussian kernel and equal it on the landmarks."""
+
+    landmarks: Matrix
+    gamma: float
+    whitening: Matrix
+
+    @classmethod
+    def on(cls, landmarks: Matrix, gamma: float) -> "KernelMap":
+        """Build the map from landmark rows."""
+        kernel = gaussian_kernel(landmarks, landmarks, gamma) + 1e-6 * np.eye(len(landmarks))
+        return cls(landmarks, gamma, np.linalg.inv(np.linalg.cholesky(kernel)).T)
+
+    def __call__(self, x: Matrix) -> Matrix:
+        features = np.empty((len(x), len(self.landmarks)))
+        for part in chunks(*features.shape):
+            features[part] = gaussian_kernel(x[part], self.landmarks, self.gamma) @ self.whitening
+        return features
+
+
+@dataclass(frozen=True, eq=False)
+class Unskew:
+    """Replaces skewed columns by their normal scores, so that long tails do not decide distances."""
+
+    tables: dict[int, tuple[Vector, Vector]]
+
+    @classmethod
+    def on(cls, x: Matrix) -> "Unskew":
+        """Learn the scores from standardised rows."""
+        from scipy.special import ndtri
+
+        tables, centred = {}, x - x.mean(axis=0)
+        for column in np.flatnonzero(np.abs((centred * centred * centred).mean(axis=0)) > 0.75 * x.std(axis=0) ** 3):
+            values, counts = np.unique(x[:, column], return_counts=True)
+            if len(values) > 2:
+                scores = ndtri((np.cumsum(counts) - counts / 2) / len(x))
+                knots = np.unique(
+                    np.searchsorted(scores, np.linspace(scores[0], scores[-1], 9)).clip(0, len(values) - 1)
+                )
+                tables[int(column)] = values[knots], scores[knots]
+        return cls(tables)
+
+    def __call__(self, x: Matrix) -> Matrix:
+        even = np.clip(x, -5, 5)
+        for column, (values, scores) in self.tables.items():
+            even[:, column] = np.interp(x[:, column], values, scores)
+        return even
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Linear terms, curves in single columns, products, and Gaussian kernels at two bandwidths.
+
+    The first ``n_free`` columns of the input enter linearly and without a penalty, like the intercept.
+    """
+
+    n_free: int
+    unskew: Unskew
+    curved: Index
+    interacting: Index
+    relevant: Index
+    metric: Vector
+    kernels: tuple[KernelMap, ...]
+
+    @classmethod
+    def on(cls, x: Matrix, n_free: int, unskew: Unskew, relevance: Vector, landmarks: Matrix) -> "Features":
+        """Spend the nonlinear terms on the most relevant columns, and the kernels around the landmarks."""
+        ranked = np.argsort(-relevance, kind="stable")
+        is_graded = np.array([len(np.unique(column[:: 1 + len(x) // 2000])) > 2 for column in x.T[n_free:]])
+        interacting = np.sort(ranked[:_MOST_INTERACTING])
+        metric = np.sqrt(relevance / relevance.max())
+        metric[ranked[2 * _MOST_INTERACTING :]] = 0
+        points, kernels = unskew(landmarks[:, n_free:]) * metric, []
+        spread = 2 * points.var(axis=0).sum() + 1e-3
+        for count, bandwidth in zip(_LANDMARKS, _BANDWIDTHS, strict=True):
+            kernels.append(KernelMap.on(np.unique(points[:count], axis=0), 1 / (bandwidth * spread)))
+        curved = np.sort(ranked[is_graded[ranked]][:_MOST_CURVED])
+        return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels))
+
+    def blocks(self, x: Matrix) -> list[Matrix]:
+        """Evaluate each block; the first is not penalised."""
+        free, x = x[:, : self.n_free], x[:, self.n_free :]
+        even = self.unskew(x)
+        chosen = even[:, self.interacting] * self.metric[self.interacting]
+        left, right = np.triu_indices(len(self.interacting), 1)
+        curved, scale = even[:, self.curved], self.metric[self.curved]
+        bumps = np.exp(-((curved[:, :, None] - _KNOTS) ** 2)) * scale[:, None]
+        return [
+            np.column_stack([np.ones(len(x)), free]),
+            x[:, self.relevant],
+            x[:, ~self.relevant],
+            even[:, list(self.unskew.tables)],
+            curved**2 * scale,
+            chosen[:, left] * chosen[:, right],
+            bumps.reshape(len(x), -1),
+            *(kernel(even * self.metric) for kernel in self.kernels),
+        ]
+
+    def __call__(self, x: Matrix) -> Matrix:
+        return np.hstack(self.blocks(x))
+
+
+def column_relevance(even: Matrix, y: Vector) -> Vector:
+    """Score each column by the variance of ``y`` that it explains: alone, curved, or in a product.
+
+    Columns that show nothing keep a floor, which is high when there are few columns.
+    """
+    n, p = even.shape
+    even = even - even.mean(axis=0)
+    penalised = even.T @ even + (1 + p / 4) * np.eye(p)
+    coef = np.linalg.solve(penalised, even.T @ y)
+    residual = y - y.mean() - even @ coef
+    noise = residual.var() / max(n - p, n / 4)
+    squares = even * even
+    weighted = even * residual[:, None]
+    spread = np.maximum(squares.T @ squares / n - (even.T @ even / n) ** 2, 1e-3)
+    chance = (weighted * weighted).T @ squares / n**2 * 2 * np.log(2 * p)
+    products = np.maximum((weighted.T @ even / n) ** 2 - chance, 0) / spread
+    explained = np.maximum(coef**2 * even.var(axis=0) - 2 * noise, 0) + products.sum(axis=1)
+    score = np.sqrt(explained / max(explained.max(), 1e-300))
+    return score + min(1.0, (5 / p) ** 2) / 2 + 1e-3

@@ -1,0 +1,114 @@
+"""The logistic and multinomial propensity model, with separation found and named."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Mask, Matrix, Vector
+from pycausalmargin.core.errors import ConvergenceError, OverlapError, OverlapWarning, listing, warn
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting, WeightModel
+from pycausalmargin.models.glm import fit_glm
+from pycausalmargin.solvers.newton import Minimum, minimise
+
+_REMEDY = 'Merge rare levels, drop the term, or restrict the study to rows that overlap (overlap="margin").'
+
+
+@dataclass(frozen=True, eq=False)
+class Propensity:
+    """A fitted model. ``log_odds`` has a row for each arm but the first."""
+
+    log_odds: Matrix
+    fit: Minimum
+
+    @property
+    def chances(self) -> Matrix:
+        """An (arms, rows) table of fitted probabilities."""
+        return softmax(self.log_odds)
+
+
+def softmax(log_odds: Matrix) -> Matrix:
+    """Turn log odds against the first arm into probabilities for all arms."""
+    odds = np.empty((len(log_odds) + 1, log_odds.shape[1]))
+    odds[0] = -log_odds.max(axis=0, initial=0)
+    np.add(log_odds, odds[0], out=odds[1:])
+    np.exp(np.maximum(odds, -700, out=odds), out=odds)
+    odds /= odds.sum(axis=0)
+    return odds
+
+
+def fit_propensity(sample: Study, ridge: float = 0.0) -> Propensity:
+    """Fit by maximum likelihood, or with a normal prior of precision ``ridge`` on the scaled coefficients."""
+    basis, penalty = sample.covariates.basis, np.zeros(1)
+    if ridge:
+        basis = np.column_stack([basis[:, 0], sample.covariates.scaled()])
+        penalty = np.append(0, np.full(basis.shape[1] - 1, ridge / len(sample)))
+    if sample.kind == "binary":
+        fit = fit_glm(basis, sample.in_arm[1].astype(float), sample.sampling, "logit", ridge=penalty)
+    else:
+        fit = _fit_multinomial(basis, sample.in_arm, sample.shares, penalty)
+    if not fit.converged:
+        raise ConvergenceError(f"The propensity model did not converge, as under separation. {_REMEDY}")
+    return Propensity(fit.coef @ basis.T, fit)
+
+
+def _fit_multinomial(basis: Matrix, in_arm: Mask, shares: Vector, ridge: Vector) -> Minimum:
+    identity = np.eye(len(in_arm) - 1)[:, :, None]
+
+    def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
+        chances, share, observed = softmax(scores), shares[part], in_arm[:, part]
+        curvatures = share * chances[1:] * (identity - chances[1:, None])
+        return -share @ np.log((chances * observed).sum(axis=0)), share * (chances - observed)[1:], curvatures
+
+    return minimise(basis, loss, np.zeros((len(in_arm) - 1, basis.shape[1])), ridge=ridge)
+
+
+def separated_rows(sample: Study, fit: Minimum) -> Mask:
+    """An (arms, rows) table that marks where the fitted chance of an arm is heading for zero."""
+    if np.abs(fit.last_step).sum() < 1e-4:
+        return np.zeros_like(sample.in_arm)
+    drift = np.vstack([np.zeros(len(sample)), fit.last_step @ sample.covariates.basis.T])
+    return drift.max(axis=0) - drift > 0.05
+
+
+def describe_separation(sample: Study, fit: Minimum, rows: Mask) -> str:
+    """Say how many rows are separated, and by which terms."""
+    drift = np.abs(fit.last_step[:, 1:]).max(axis=0)
+    leading = sample.covariates.independent[np.argsort(-drift)[: (drift > 0.05 * drift.max()).sum()]]
+    terms = listing(dict.fromkeys(sample.covariates.columns[column].term for column in leading))
+    return f"Separation: {terms} rule out an arm of {sample.treatment_name} for {rows.sum():,} of {len(rows):,} rows"
+
+
+def check_separation(sample: Study, target: Target, fit: Minimum) -> None:
+    """Refuse separation inside the target population. Outside it, those rows just get no weight."""
+    rows = separated_rows(sample, fit).any(axis=0)
+    if not rows.any():
+        return
+    found = describe_separation(sample, fit, rows)
+    if rows.all() or (target.estimand != "ATO" and rows @ target.weights(sample) > 0):
+        raise OverlapError(f"{found}, so the arms do not overlap there. {_REMEDY}")
+    warn(OverlapWarning(f"{found}. They are outside the target population and get no weight."))
+
+
+def finite_log_odds(sample: Study) -> Vector:
+    """The log odds of two arms, for ordering rows. Under partial separation a weak prior keeps them finite."""
+    propensity = fit_propensity(sample)
+    rows = separated_rows(sample, propensity.fit).any(axis=0)
+    if rows.all():
+        check_separation(sample, Target("ATE"), propensity.fit)
+    if rows.any():
+        found = describe_separation(sample, propensity.fit, rows)
+        warn(OverlapWarning(f"{found}. The score is fitted with a weak prior; those rows have no true counterpart."))
+        propensity = fit_propensity(sample, ridge=0.16)
+    return propensity.log_odds[0]
+
+
+def propensity_weighting(
+    chances: Matrix, sample: Study, target: Target, model: WeightModel | None = None, **diagnostics: float
+) -> Weighting:
+    """Weigh each row by the target's tilting function over its chance of the arm that it received."""
+    overlap = 1 / (1 / chances).sum(axis=0) if target.estimand == "ATO" else None
+    tilt = chances[target.focal] if target.focal is not None else 1.0 if overlap is None else overlap
+    weights = tilt / np.take_along_axis(chances, sample.treatment[None], axis=0)[0]
+    score = chances[1] if sample.kind == "binary" else None
+    return Weighting(weights, score=score, model=model, population=overlap, diagnostics=diagnostics)

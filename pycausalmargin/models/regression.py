@@ -1,0 +1,128 @@
+"""Outcome regressions that can say how a weighted sum of their predictions depends on each training row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram
+from pycausalmargin.core.covariates import independent_columns
+from pycausalmargin.models.glm import fit_glm, inverse_link
+
+_EVIDENCE_STEPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A regression on features of the covariates.
+
+    Attributes
+    ----------
+    training : ndarray of shape (n, q)
+        The features of the training rows.
+    fitted : ndarray of shape (n,)
+        Predictions for the training rows; out of fold, for a flexible model.
+    inverse : ndarray of shape (q, q)
+        The inverse of the penalised information.
+    prior : ndarray of shape (q,)
+        The noise variance times each coefficient's penalty.
+    """
+
+    features: Callable[[Matrix], Matrix]
+    training: Matrix
+    row_weights: Vector
+    fitted: Vector
+    coef: Vector
+    inverse: Matrix
+    prior: Vector
+    link: str = "identity"
+
+    def predict(self, x: Matrix, loadings: Matrix) -> tuple[Vector, Matrix]:
+        """Return the predictions, and the derivative of ``loadings.T @ predictions`` in the coefficients."""
+        predictions, gradient = np.empty(len(x)), np.zeros((len(self.coef), loadings.shape[1]))
+        for part in chunks(len(x), len(self.coef), 1 << 19):
+            features = self.features(x[part])
+            predictions[part], slope = inverse_link(features @ self.coef, self.link)
+            gradient += features.T @ (loadings[part] * slope[:, None])
+        return predictions, gradient
+
+    def training_gradient(self, loadings: Matrix) -> Matrix:
+        """The derivative that `predict` gives, for the training rows."""
+        slope = inverse_link(self.training @ self.coef, self.link)[1]
+        return self.training.T @ (loadings * slope[:, None])
+
+    def propagate(self, gradient: Matrix) -> tuple[Matrix, Matrix]:
+        """Return the weights that ``gradient`` puts on the training residuals, and the variance of the bias.
+
+        A penalised fit removes only part of an imbalance. What remains has a posterior variance.
+        """
+        direction = self.inverse @ gradient
+        return (self.training @ direction) * self.row_weights[:, None], gram(direction, self.prior)
+
+
+def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") -> Regression:
+    """Fit least squares or a logistic model. Columns that these rows cannot identify are left out."""
+    centre = weights @ x / weights.sum()
+    spread = gram(x - centre, weights)
+    spread *= np.outer(*[np.diag(spread) > 1e-16 * weights.sum()] * 2)
+    columns = independent_columns(spread)
+
+    def features(x: Matrix) -> Matrix:
+        return np.column_stack([np.ones(len(x)), x[:, columns] - centre[columns]])
+
+    training = features(x)
+    if link == "identity":
+        inverse = np.linalg.inv(gram(training, weights))
+        coef = inverse @ (training.T @ (weights * y))
+    else:
+        fit = fit_glm(training, y, weights, link)
+        if not fit.converged or np.abs(fit.last_step).sum() > 1e-2:
+            # Some cell has no events, or only events: a faint prior keeps the coefficients finite.
+            fit = fit_glm(training, y, weights, link, ridge=1e-3 / len(y))
+        coef, inverse = fit.coef[0], np.linalg.inv(fit.hessian) / weights.sum()
+    return Regression(
+        features, training, weights, inverse_link(training @ coef, link)[0], coef, inverse, 0 * coef, link
+    )
+
+
+def fit_block_ridge(
+    features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int], y: Vector, folds: Index | None
+) -> Regression:
+    """Fit a ridge regression with a penalty for each block of features, chosen by marginal likelihood.
+
+    The first block starts with the intercept and is not penalised. The fitted values leave out one row at a
+    time, or one fold at a time if ``folds`` is given.
+    """
+    block, response = np.repeat(np.arange(len(widths)), widths), y - y.mean()
+    information, moments, total = training.T @ training, training.T @ response, response @ response
+    sizes = np.bincount(block, np.diag(information) - information[0] ** 2 / len(y), len(widths)) + 1e-3 * len(y)
+    proposed = 3 * sizes / len(y)
+    for _ in range(_EVIDENCE_STEPS):
+        penalties = np.append(1e-10 * len(y), proposed[1:])[block]
+        root = _inverse_root(information + np.diag(penalties))
+        coef = root @ (moments @ root)
+        freedom = np.bincount(block, 1 - penalties * np.einsum("ab,ab->a", root, root), len(widths)).clip(1e-12)
+        left = max(total - coef @ (2 * moments - information @ coef), 1e-12 * total)
+        noise = left / max(len(y) - freedom.sum(), 1.0)
+        # MacKay's update. The upper bound keeps some doubt about blocks that the data do not call for.
+        proposed = (noise * freedom / (np.bincount(block, coef**2, len(widths)) + 1e-300)).clip(1e-9 * sizes, 4 * sizes)
+
+    residual = response - training @ coef
+    if folds is None:
+        for part in chunks(*training.shape, 1 << 19):
+            whitened = training[part] @ root
+            residual[part] /= np.maximum(1 - np.einsum("ic,ic->i", whitened, whitened), 1e-3)
+    else:
+        for rows in folds == np.unique(folds)[:, None]:
+            held = training[rows]
+            others = information - held.T @ held + np.diag(penalties)
+            residual[rows] = response[rows] - held @ np.linalg.solve(others, moments - held.T @ response[rows])
+    coef[0] += y.mean()
+    return Regression(features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties)
+
+
+def _inverse_root(matrix: Matrix) -> Matrix:
+    """Return ``R`` with ``R R'`` the inverse of a positive definite matrix."""
+    from scipy.linalg import cholesky, lapack
+
+    return lapack.dtrtri(cholesky(matrix, check_finite=False))[0]

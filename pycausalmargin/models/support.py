@@ -1,0 +1,33 @@
+"""The distinct points of a group of rows. Registry data have far fewer of them than rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, distinct_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """Some rows of a sample as distinct points, with each point's total sampling weight."""
+
+    rows: Index
+    points: Matrix
+    place: Index
+    sizes: Vector
+
+    @classmethod
+    def of(cls, x: Matrix, weights: Vector) -> "Support":
+        """Collapse the rows with positive weight."""
+        rows = np.flatnonzero(weights)
+        points, place = distinct_rows(x[rows])
+        return cls(rows, points, place, np.bincount(place, weights[rows]))
+
+    @property
+    def shares(self) -> Vector:
+        """The sizes, summing to one."""
+        return self.sizes / self.sizes.sum()
+
+    def spread(self, mass: Vector) -> Vector:
+        """Turn each point's mass into a weight for each of its rows."""
+        return (mass / self.sizes)[self.place]

@@ -1,0 +1,1 @@
+"""From weights and an outcome to an effect with its influence values."""

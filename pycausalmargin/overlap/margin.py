@@ -1,0 +1,175 @@
+"""The margin of a support vector machine (Ghosh, "Relaxed covariate overlap and margin-based causal effect estimation")."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, distinct_rows, rank_rows, snap
+from pycausalmargin.core.errors import InputError, OverlapError, OverlapWarning, warn
+from pycausalmargin.core.options import check_choice, check_number, option
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Selection
+from pycausalmargin.models.dose_density import standard_dose
+from pycausalmargin.models.features import KernelMap
+from pycausalmargin.models.machines import e1071_matrix, has_hard_tube, libsvm, refuse_separated, squared_loss_scores
+from pycausalmargin.overlap.base import Overlap
+
+_LANDMARKS = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Margin(Overlap):
+    """Keep the rows whose treatment a support vector machine cannot predict.
+
+    The default departs from the paper's run, ``Margin(kernel="rbf", loss="hinge", rule="support")``, whose
+    support vectors depend on row order. It has a unique solution, and keeps a region of covariate space.
+
+    Parameters
+    ----------
+    kernel : {"linear", "rbf"}
+        With the squared hinge, "rbf" is approximated on 300 landmark rows.
+    loss : {"squared_hinge", "hinge"}
+    rule : {"band", "support", "fitted"}
+        "band" keeps ``|f| < 1``, or for a dose the rows on or outside the tube. "support" keeps the support
+        vectors of the machine that R's e1071 would fit. "fitted" keeps the central fitted doses.
+    cost : float
+    epsilon : float
+        Half the width of the tube, in SDs of the dose.
+    central : float
+        The share of fitted doses that "fitted" keeps.
+    pairs : {"own", "union"}
+        With many arms, each pair's own margin, or the paper's union of them all.
+    """
+
+    name: ClassVar = "margin"
+    title: ClassVar = "the support vector margin"
+    reference: ClassVar = "Ghosh, Relaxed covariate overlap and margin-based causal effect estimation"
+    treatments: ClassVar = frozenset({"binary", "many", "dose"})
+
+    kernel: str = option("linear", check_choice, ("linear", "rbf"))
+    loss: str = option("squared_hinge", check_choice, ("squared_hinge", "hinge"))
+    rule: str = option("band", check_choice, ("band", "support", "fitted"))
+    cost: float = option(1.0, check_number, 0, exclusive=True)
+    epsilon: float = option(0.1, check_number, 0)
+    central: float = option(0.9, check_number, 0, 1, exclusive=True)
+    pairs: str = option("own", check_choice, ("own", "union"))
+
+    @property
+    def _is_e1071(self) -> bool:
+        return self.loss == "hinge" and self.rule == "support"
+
+    def select(self, sample: Study, target: Target) -> Selection:
+        """Fit the machine and apply the rule. For the ATT and ATC the whole focal arm is kept."""
+        x = sample.covariates.scaled(sample.sampling)
+        if sample.kind == "dose":
+            return self._select_doses(sample, x)
+        if self.rule == "fitted":
+            raise InputError('rule="fitted" is for a dose. For arms use "band" or "support".')
+        refuse_separated(sample, x)
+        score, kept = self._classify(sample, x, sample.in_arm[1])
+        if target.focal is not None:
+            kept = self._keep_focal(sample, target.focal, score, kept)
+        return Selection(kept, score, "SVM score", (-1, 1), {"hull_distance": 0.0})
+
+    def select_for_all_pairs(self, study: Study) -> Selection | None:
+        """The paper's meta-margin, if it was asked for."""
+        if self.pairs == "own":
+            return None
+        x, score, kept = (
+            study.covariates.scaled(study.sampling),
+            np.full(len(study), np.inf),
+            np.zeros(len(study), bool),
+        )
+        if self._is_e1071:
+            kept = self._e1071(study, study.treatment)[1]
+        for first, second in combinations(study.in_arm, 2):
+            rows = np.flatnonzero(first | second)
+            pair = study.take(rows)
+            margin = Margin(kernel=self.kernel, cost=self.cost) if self._is_e1071 else self
+            pair_score, inside = margin._classify(pair, x[rows], second[rows])
+            score[rows] = np.minimum(score[rows], np.abs(pair_score))
+            kept[rows] |= inside & (not self._is_e1071)
+        return Selection(kept, score, "least absolute SVM score")
+
+    def _classify(self, sample: Study, x: Matrix, treated: Mask) -> tuple[Vector, Mask]:
+        if self._is_e1071:
+            score, kept = self._e1071(sample, treated)
+            return -score if treated[0] else score, kept
+        sign = np.where(treated, 1.0, -1.0)
+        score = self._fit(sample, x, sign, np.where(treated, 1, -np.inf), np.where(treated, np.inf, -1))
+        if np.ptp(score) < 1e-2 and np.abs(score).min() > 0.99:
+            raise OverlapError(
+                "The machine predicts the larger arm for everyone, so its margin is arbitrary. The hinge loss "
+                'does this with unequal arms; use loss="squared_hinge".'
+            )
+        return score, (np.abs(score) if self.rule == "band" else sign * score) < 1
+
+    def _keep_focal(self, sample: Study, focal: int, score: Vector, kept: Mask) -> Mask:
+        """Drop only rows of the other arm that are beyond both the band and the focal arm's farthest row."""
+        own, score = sample.in_arm[focal], score if focal else -score
+        if (outside := own & (score >= 1)).any():
+            alone = int((outside & (score > score[~own].max())).sum())
+            warn(
+                OverlapWarning(
+                    f"{outside.sum():,} rows with {sample.arm_label(focal)} lie outside the margin, with few or "
+                    f"no rows of the other arm nearby ({alone:,} are beyond all of them). They are kept."
+                )
+            )
+        if self.rule == "support":
+            return kept | own
+        farthest = score[own].min()
+        boundary = score[~own & (score <= farthest)].max(initial=-np.inf) if farthest <= -1 else np.inf
+        return own | (score > min(-1, farthest)) | (score == boundary)
+
+    def _select_doses(self, sample: Study, x: Matrix) -> Selection:
+        dose = standard_dose(sample)
+        if has_hard_tube(x, dose, self.epsilon):
+            raise OverlapError(
+                f"A hard tube exists: a linear function of the covariates gives every {sample.treatment_name} to "
+                f"within epsilon={self.epsilon:g} SDs, so alike rows do not differ in dose. Lower epsilon, or "
+                "remove the covariates that decide the dose."
+            )
+        if self._is_e1071:
+            fitted, kept = self._e1071(sample, dose * np.sqrt(1 - 1 / len(dose)))
+        else:
+            fitted = self._fit(sample, x, dose, dose - self.epsilon, dose + self.epsilon)
+            kept = np.abs(snap(dose - fitted)) >= self.epsilon - (1e-4 if self.loss == "hinge" else 0)
+        if self.rule != "fitted":
+            return Selection(
+                kept, dose - fitted, "SVR residual (SDs)", (-self.epsilon, self.epsilon), {"hard_tube": False}
+            )
+        low, high = np.quantile(fitted, [(1 - self.central) / 2, (1 + self.central) / 2])
+        return Selection(
+            (fitted >= low) & (fitted <= high), fitted, "fitted dose (SDs)", (low, high), {"hard_tube": False}
+        )
+
+    def _fit(self, sample: Study, x: Matrix, y: Vector, low: Vector, high: Vector) -> Vector:
+        """Fitted scores that do not depend on row order."""
+        gamma = 1 / (sample.covariates.blocks.max() + 1)
+        if self.loss == "hinge":
+            order = np.argsort(rank_rows([*x.T, y, sample.sampling]))
+            machine = libsvm(
+                x[order], snap(y[order]), sample.sampling[order], kernel=self.kernel, gamma=gamma, cost=self.cost,
+                epsilon=self.epsilon if sample.kind == "dose" else None, tol=1e-4,
+            )  # fmt: skip
+            return snap(machine.predict(x) if sample.kind == "dose" else machine.decision_function(x))
+        if self.kernel == "rbf":
+            points = distinct_rows(x)[0]
+            x = KernelMap.on(points[np.random.default_rng(sample.seed).permutation(len(points))[:_LANDMARKS]], gamma)(x)
+        return squared_loss_scores(x, low, high, sample.sampling, self.cost)
+
+    def _e1071(self, sample: Study, y: Vector) -> tuple[Vector, Mask]:
+        """R's fit, which keeps the rows' order and numbers the classes as they first appear."""
+        x, is_dose = e1071_matrix(sample.covariates), sample.kind == "dose"
+        if not is_dose:
+            _, first, y = np.unique(y, return_index=True, return_inverse=True)
+            y = np.argsort(np.argsort(first))[y]
+        machine = libsvm(
+            x, y, sample.sampling, kernel=self.kernel, gamma=1 / x.shape[1], cost=self.cost,
+            epsilon=self.epsilon if is_dose else None, tol=1e-3,
+        )  # fmt: skip
+        return machine.predict(x) if is_dose else machine.decision_function(x), np.isin(
+            np.arange(len(x)), machine.support_
+        )

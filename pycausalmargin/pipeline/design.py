@@ -1,0 +1,168 @@
+"""The design stage: split a study into comparisons, select rows, and weigh them."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Vector
+from pycausalmargin.core.errors import ConvergenceError, DataError, OverlapError, collect
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Selection, Weighting
+from pycausalmargin.diagnostics.alerts import alert_balance, alert_regions, alert_weights
+from pycausalmargin.diagnostics.balance import Balance
+from pycausalmargin.diagnostics.regions import Region, one_arm_regions
+from pycausalmargin.models.dose_density import check_dose
+from pycausalmargin.pipeline.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The rows of some arms, before selection. ``eligible`` gives their places in the study."""
+
+    name: str
+    arms: tuple[int, ...]
+    eligible: Index
+    whole: Study
+    target: Target
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Candidates):
+    """Arms that are compared on one population. ``sample`` holds the rows ``kept`` of ``whole``, in that order."""
+
+    selection: Selection | None
+    kept: Index
+    sample: Study
+    weighting: Weighting
+
+    @property
+    def rows(self) -> Index:
+        """The places of the sample's rows in the study."""
+        return self.eligible[self.kept]
+
+    def on_whole(self, values: Vector, fill: Any = 0.0) -> Vector:
+        """Spread values of the sample over all eligible rows."""
+        if self.sample is self.whole:
+            return values
+        spread = np.full(len(self.whole), fill, dtype=values.dtype)
+        spread[self.kept] = values
+        return spread
+
+    @cached_property
+    def balance(self) -> Balance:
+        """Balance before and after."""
+        return Balance(self.whole, self.target, self.on_whole(self.weighting.weights))
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """Regions of the sample without an arm."""
+        return one_arm_regions(self.sample, self.target, self.weighting.weights)
+
+
+def about(name: str, count: int) -> Any:
+    """A context in which warnings and errors name the comparison, if there are several."""
+    return collect(prefix=f"{name}: ") if count > 1 else nullcontext()
+
+
+def split(study: Study, recipe: Recipe, focal: int | None) -> list[Candidates]:
+    """All arms together, or each pair where the method or an overlap rule works on two."""
+    for arm, own in enumerate(study.in_arm):
+        if not own.any():
+            raise DataError(f"No rows have {study.arm_label(arm)}.")
+    arms = tuple(range(len(study.arms)))
+    if study.kind != "many" or not (recipe.method.pairwise or recipe.overlap):
+        name = f"{study.arms[1]} vs {study.arms[0]}" if study.kind == "binary" else study.treatment_name
+        return [Candidates(name, arms, np.arange(len(study)), study, Target(recipe.estimand, focal))]
+    if focal is None:
+        pairs, own_focal = list(combinations(arms, 2)), None
+    elif recipe.estimand == "ATT":
+        pairs, own_focal = [(arm, focal) for arm in arms if arm != focal], 1
+    else:
+        pairs, own_focal = [(focal, arm) for arm in arms if arm != focal], 0
+    found = []
+    for first, second in pairs:
+        rows = np.flatnonzero(study.in_arm[first] | study.in_arm[second])
+        labels = study.arms[first], study.arms[second]
+        whole = replace(study.take(rows), treatment=study.in_arm[second, rows].astype(np.int64), arms=labels)
+        found.append(
+            Candidates(f"{labels[1]} vs {labels[0]}", (first, second), rows, whole, Target(recipe.estimand, own_focal))
+        )
+    return found
+
+
+def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selection | None]:
+    """Apply the overlap rule to each comparison."""
+    if recipe.overlap is None:
+        return [None] * len(groups)
+    shared = recipe.overlap.select_for_all_pairs(study) if study.kind == "many" else None
+    selections: list[Selection | None] = []
+    for group in groups:
+        with about(group.name, len(groups)):
+            if shared is None:
+                selections.append(recipe.overlap.select(group.whole, group.target))
+            else:
+                is_focal = group.whole.treatment == group.target.focal
+                selections.append(
+                    replace(shared, kept=shared.kept[group.eligible] | is_focal, score=shared.score[group.eligible])
+                )
+    return selections
+
+
+def make_comparisons(study: Study, recipe: Recipe, focal: int | None) -> tuple[Comparison, ...]:
+    """Run the overlap rule and the method."""
+    recipe.check_treatment(study)
+    if study.kind == "dose":
+        check_dose(study)
+    groups, comparisons = split(study, recipe, focal), []
+    for group, selection in zip(groups, select(study, recipe, groups), strict=True):
+        with about(group.name, len(groups)):
+            comparisons.append(_weigh(group, selection, recipe, is_subset=len(groups) > 1))
+    return tuple(comparisons)
+
+
+def _weigh(group: Candidates, selection: Selection | None, recipe: Recipe, *, is_subset: bool) -> Comparison:
+    sample, kept, method = group.whole, np.arange(len(group.whole)), recipe.method
+    if method.breaks_ties:
+        kept = sample.canonical_order()
+    if selection is not None:
+        kept = kept[selection.kept[kept]]
+        for arm, own in enumerate(sample.in_arm):
+            if own[kept].sum() < min(2, own.sum()):
+                what = f"rows with {sample.arm_label(arm)}" if sample.arms else "rows"
+                raise OverlapError(
+                    f"The overlap rule keeps {own[kept].sum()} of {own.sum():,} {what}: the margin is empty."
+                )
+    if method.breaks_ties or selection is not None:
+        sample = sample.take(kept)
+    if selection is not None or is_subset:
+        sample = replace(sample, covariates=sample.covariates.pruned(" among the rows kept"))
+        recipe.check_treatment(sample)
+    weighting = method.weigh(sample if method.uses_outcome else replace(sample, outcome=None), group.target)
+    weights = np.asarray(weighting.weights, dtype=float)
+    if weights.shape != (len(sample),) or not (
+        np.isfinite(weights).all() and weights.min() >= 0 and (sample.in_arm @ weights).all()
+    ):
+        raise ConvergenceError(
+            f"{method.name} must give each row a finite, non-negative weight, and each arm some weight."
+        )
+    weighting = replace(weighting, weights=weights)
+    if weighting.sets is not None and (weighting.sets < 0).any():
+        matched = np.flatnonzero(weighting.sets >= 0)
+        kept, sample, weighting = kept[matched], sample.take(matched), weighting.matched(matched)
+    return Comparison(
+        group.name, group.arms, group.eligible, group.whole, group.target, selection, kept, sample, weighting
+    )
+
+
+def alert(comparisons: tuple[Comparison, ...], recipe: Recipe) -> None:
+    """Warn of poor balance, tiny effective samples and regions with one arm."""
+    for comparison in comparisons:
+        with about(comparison.name, len(comparisons)):
+            alert_regions(comparison.regions, comparison.sample)
+            alert_weights(comparison.balance, comparison.sample)
+            if recipe.method.has_weights or not recipe.method.has_own_model:
+                alert_balance(comparison.balance)

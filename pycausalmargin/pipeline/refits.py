@@ -1,0 +1,41 @@
+"""Diagnostics that run the design again: the size of the margin, and tuning paths."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import UnsupportedError, collect
+from pycausalmargin.core.study import Study
+from pycausalmargin.inference.bootstrap import resample
+from pycausalmargin.pipeline.design import make_comparisons, select, split
+from pycausalmargin.pipeline.estimate import estimate_effects
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.recipe import Recipe
+
+
+def _kept_counts(recipe: Recipe, focal: int | None, names: list[str], study: Study) -> Vector:
+    groups = [group for group in split(study, recipe, focal) if group.name in names]
+    return np.array([selection.kept.sum() for selection in select(study, recipe, groups) if selection])
+
+
+def margin_sizes(plan: Plan, n_boot: int, n_jobs: int | None) -> Matrix:
+    """The number of rows that the overlap rule keeps in each bootstrap resample (Ghosh, Figure 3)."""
+    if plan.recipe.overlap is None:
+        raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
+    count = partial(_kept_counts, plan.recipe, plan.focal, [comparison.name for comparison in plan.comparisons])
+    return resample(replace(plan.study, outcome=None), count, n_boot, "resample", n_jobs).draws
+
+
+def tuning_point(plan: Plan, analysis: Analysis | None, **options: float) -> tuple[float, float, float]:
+    """Refit with other options; return the first estimate, the worst imbalance and the least effective size."""
+    recipe = replace(plan.recipe, method=replace(plan.recipe.method, **options))
+    with collect(relay=False):
+        comparisons, estimate = make_comparisons(plan.study, recipe, plan.focal)[:1], np.nan
+        if analysis is not None:
+            plain = replace(analysis, cov_type=None)
+            estimate = estimate_effects(plan.study, comparisons, recipe, plan.focal, plain, None).params[0]
+    balance = comparisons[0].balance
+    return estimate, balance.remaining.max(), balance.effective_sizes.min()

@@ -1,0 +1,98 @@
+"""Sensitivity analyses of a finished result, each as a list of table rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Vector
+from pycausalmargin.core.effect import RATIO_MEASURES
+from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, extreme_mean
+from pycausalmargin.models.cox import risk_sets
+from pycausalmargin.models.glm import logit
+from pycausalmargin.pipeline.curves import dose_rows
+from pycausalmargin.pipeline.estimate import Result
+
+Rows = list[dict[str, Any]]
+_RARE = 0.15
+
+
+def e_values(result: Result, critical: float) -> Rows:
+    """E-values of each effect and of its interval's nearer limit. For a dose, of the contrast of its quartiles."""
+    sample, effect, measure = result.comparison.sample, result.effect, str(result.analysis.measure)
+    outcome, values, cov = sample.observed, effect.estimate.values, result.cov
+    names, contrasts, ends = effect.names, effect.contrasts, np.eye(len(values))
+    if sample.kind == "dose":
+        quartiles = np.quantile(sample.treatment, [0.25, 0.75])
+        ends = dose_rows(result, quartiles)
+        names, contrasts = (f"{sample.treatment_name} {quartiles[1]:g} vs {quartiles[0]:g}",), ends[1:] - ends[:1]
+    # A difference in risk, or in time lost, is judged by the ratio of the same two quantities.
+    limit = {"survival": 1.0, "rmst": result.analysis.time}.get(measure)
+    risks = ends @ values if limit is None else limit - ends @ values
+    if measure not in RATIO_MEASURES and outcome.kind != "numeric" and (risks > 0).all():
+        pairs = np.eye(len(ends))[1:] - np.eye(len(ends))[0]
+        effects, contrasts, scale = pairs @ np.log(risks), pairs @ (ends / risks[:, None]), "ratio"
+    elif measure in RATIO_MEASURES:
+        effects, scale = contrasts @ values, measure
+    else:
+        spread = outcome.values.std() if outcome.kind != "survival" else float(limit or 1) / 2
+        effects, contrasts, scale = contrasts @ values / spread, contrasts / spread, "standardised"
+    is_rare = bool((outcome.values if outcome.event is None else outcome.event).mean() < _RARE)
+    rows = []
+    for name, value, error in zip(
+        names, effects, np.sqrt(np.einsum("ka,ab,kb->k", contrasts, cov, contrasts)), strict=True
+    ):
+        ratio, nearer = (
+            as_risk_ratio(v, scale, is_rare=is_rare) for v in (value, np.maximum(abs(value) - critical * error, 0))
+        )
+        rows.append({"term": name, "risk_ratio": ratio, "e_value": e_value(ratio), "e_value_interval": e_value(nearer)})
+    return rows
+
+
+def rosenbaum_bounds(result: Result, gammas: Sequence[float]) -> Rows:
+    """Bounds on the two-sided p-value of no effect in matched sets; survival times get log-rank scores."""
+    sample, sets = result.comparison.sample, result.comparison.weighting.sets
+    if sets is None or sample.kind != "binary":
+        return []
+    scores = sample.observed.values
+    if sample.observed.event is not None:
+        risk = risk_sets(sample.observed)
+        hazard = np.bincount(risk.slot)[:, None] / risk.at_risk(np.ones((len(sample), 1)))
+        scores = sample.observed.event - risk.exposure(hazard)[:, 0]
+    sides = [RosenbaumBounds(sign * scores, sample.in_arm[1], sets) for sign in (1, -1)]
+    return [
+        {"term": result.effect.names[0], "gamma": g, "p_value": min(2 * min(side.pvalue(g) for side in sides), 1)}
+        for g in gammas
+    ]
+
+
+def marginal_bounds(result: Result, gammas: Sequence[float]) -> Rows:
+    """The range of the estimate when true and fitted odds of treatment differ by up to a factor gamma.
+
+    These are the bounds of Zhao, Small and Bhattacharya (2019) for weighted means, moved by any correction.
+    """
+    comparison, effect = result.comparison, result.effect
+    sample, target = comparison.sample, comparison.target
+    if "means" not in effect.details or target.estimand == "ATO":
+        return []
+    y, means, rows = effect.details["values"], effect.details["means"], []
+    link = {"ratio": np.log, "odds_ratio": logit}.get(str(result.analysis.measure), np.asarray)
+    limits = (0, 1) if sample.observed.kind == "binary" else (-np.inf, np.inf)
+
+    def reach(arm: int, gamma: float) -> Vector:
+        if arm == target.focal:
+            return np.full(2, means[arm])
+        own = np.flatnonzero(sample.in_arm[arm])
+        own = own[np.argsort(y[own])]
+        weights = (comparison.weighting.weights * sample.sampling)[own]
+        weights = weights * target.weights(sample).sum() / weights.sum()
+        floor = np.minimum(weights, sample.sampling[own]) * (target.focal is None)  # each row stands for itself
+        ends = np.array([sign * extreme_mean(sign * y[own], floor, weights - floor, gamma) for sign in (-1, 1)])
+        return np.clip(ends + means[arm] - weights @ y[own] / weights.sum(), *limits)
+
+    for gamma in gammas:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = [link(reach(arm, gamma)) for arm in range(len(sample.arms))]
+        for name, end in zip(effect.names, ends[1:], strict=True):
+            rows.append({"term": name, "gamma": gamma, "lower": end[0] - ends[0][1], "upper": end[1] - ends[0][0]})
+    return rows

@@ -1,0 +1,134 @@
+"""Several methods on one dataset, side by side."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import CausalMarginError, collect
+from pycausalmargin.core.options import check_choice
+from pycausalmargin.core.parallel import parallel_map
+from pycausalmargin.core.study import Study
+from pycausalmargin.frames.dataset import Dataset
+from pycausalmargin.pipeline.design import alert, make_comparisons
+from pycausalmargin.pipeline.estimate import estimate_effects
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.recipe import Recipe
+from pycausalmargin.report import wording
+from pycausalmargin.report.document import Table
+from pycausalmargin.report.effect_plots import forest
+
+_NUMBERS = ["estimate", "std_error", "conf_low", "conf_high", "ess", "worst_imbalance", "seconds"]
+_TEXTS = ["measure", "population", "warnings", "error"]
+
+
+class MethodTable(Table):
+    """The result of `compare_methods`: a row for each method and contrast. Ratios are on the log scale."""
+
+    _metadata: ClassVar[list[str]] = [*Table._metadata, "scale"]
+    scale: str | None = None
+
+    @property
+    def _constructor(self) -> type["MethodTable"]:
+        return MethodTable
+
+    def plot(self, kind: str = "forest", ax: Any = None) -> Any:  # type: ignore[override]
+        """Draw a forest plot and return the axes."""
+        check_choice("kind", kind, ("forest",))
+        has_terms = self["term"][self["term"] != ""].nunique() > 1
+        names = [
+            f"{method}: {term}" if has_terms and term else method
+            for method, term in zip(self.index, self["term"], strict=True)
+        ]
+        limits = self[["conf_low", "conf_high"]].to_numpy(float)
+        return forest(
+            names, self["estimate"].to_numpy(float), limits, self.scale, str(self.scale).replace("_", " "), ax
+        )
+
+    def render(self, form: str) -> str:
+        """Leave out the columns that are the same in every row, and say them once beneath."""
+        same = (
+            [
+                name
+                for name in ("term", *_TEXTS)
+                if name in self and self[name][self["error"] == ""].nunique() <= 1 and name != "error"
+            ]
+            if "error" in self
+            else []
+        )
+        shown = [name for name in self.columns if name not in same and (name != "error" or self["error"].any())]
+        said = [f"{name.capitalize()}: {text}." for name in same for text in self[name].unique() if text]
+        return Table.of(pd.DataFrame(self[shown]), note=" ".join([*said, self.note]).strip()).render(form)
+
+
+def _rows(study: Study, focal: int | None, provenance: Any, recipe: Recipe, analysis: Analysis) -> list[dict[str, Any]]:
+    started, rows = time.perf_counter(), []
+    try:
+        with collect(relay=False) as found:
+            recipe.check_treatment(study)
+            analysis = recipe.resolve(analysis, study)
+            results = estimate_effects(study, make_comparisons(study, recipe, focal), recipe, focal, analysis, 1)
+            plan = Plan(study, recipe, focal, tuple(part.comparison for part in results.parts), provenance, ())
+            alert(plan.comparisons, recipe)
+    except CausalMarginError as error:
+        return [{"error": str(error), "seconds": time.perf_counter() - started}]
+    wald, seconds = results.wald, time.perf_counter() - started
+    balances = [part.comparison.balance for part in results.parts for _ in part.effect.names]
+    shared = {"measure": wording.measure(results), "population": wording.population(plan), "scale": analysis.measure}
+    shared["warnings"] = ", ".join(
+        dict.fromkeys(type(warning).__name__.removesuffix("Warning").lower() for warning in found)
+    )
+    for name, value, error_, limits, balance in zip(
+        wald.names, wald.params, wald.errors, wald.limits(0.05), balances, strict=True
+    ):
+        worst = balance.remaining.max() if len(balance.remaining) else np.nan
+        numbers = (value, error_, *limits, balance.effective_sizes.min(), worst, seconds)
+        rows.append({"term": name, **dict(zip(_NUMBERS, numbers, strict=True)), **shared})
+    return rows
+
+
+def compare(
+    dataset: Dataset,
+    recipes: Sequence[Recipe | CausalMarginError],
+    names: Sequence[str],
+    analysis: Analysis,
+    n_jobs: int | None,
+) -> MethodTable:
+    """Run each recipe. One that could not be built, or that fails, gets a row with its reason."""
+    outcomes: list[Any] = []
+    for recipe in recipes:
+        try:
+            if isinstance(recipe, CausalMarginError):
+                raise recipe
+            outcomes.append(
+                (dataset.for_method(recipe.method).study, dataset.focal, dataset.provenance, recipe, analysis)
+            )
+        except CausalMarginError as error:
+            outcomes.append([{"error": str(error)}])
+    finished = iter(parallel_map(_rows, [task for task in outcomes if isinstance(task, tuple)], n_jobs, "Methods"))
+    found = [next(finished) if isinstance(task, tuple) else task for task in outcomes]
+    rows = [
+        {"method": name, "term": "", **dict.fromkeys(_TEXTS, ""), **row}
+        for name, own in zip(names, found, strict=True)
+        for row in own
+    ]
+    table = MethodTable(pd.DataFrame(rows, columns=["method", "term", *_NUMBERS, *_TEXTS]).set_index("method"))
+    table.scale = next((row["scale"] for row in rows if "scale" in row), None)
+    table.note = "Ratios are on the log scale. " * ("ratio" in str(table.scale)) + "ess is the smallest of any arm."
+    return table
+
+
+def method_label(method: Any) -> str:
+    """A method's name, with the options that differ from its defaults."""
+    if not hasattr(method, "option_names") or isinstance(method, type):
+        return str(getattr(method, "name", method))
+    fields = method.__dataclass_fields__
+    changed = [
+        f"{key}={getattr(method, key)!r}"
+        for key in method.option_names()
+        if getattr(method, key) != fields[key].default
+    ]
+    return f"{method.name}({', '.join(changed)})" if changed else str(method.name)

@@ -1,0 +1,254 @@
+"""`Design`: who is kept and how they are weighted, before any outcome is seen."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from inspect import signature
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pycausalmargin.core.arrays import Index, Vector
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import InputError, UnsupportedError, collect, listing, suggestion
+from pycausalmargin.core.options import check_choice, check_count, check_known
+from pycausalmargin.core.progress import show_progress
+from pycausalmargin.core.weighting import mean_one
+from pycausalmargin.frames.dataset import Dataset
+from pycausalmargin.frames.rpy import to_r_frame
+from pycausalmargin.pipeline.design import Comparison
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.recipe import Execution
+from pycausalmargin.pipeline.refits import margin_sizes
+from pycausalmargin.report import design_plots, effect_plots, tables
+from pycausalmargin.report.canvas import title
+from pycausalmargin.report.document import Document, Table
+from pycausalmargin.report.summary import summarise
+from pycausalmargin.results.estimates import Summarised
+
+if TYPE_CHECKING:
+    from pycausalmargin.results.fit import Fit
+
+DESIGN_PLOTS = ("balance", "distribution", "overlap", "weights", "transport", "margin_size", "tuning")
+
+
+def draw(plot: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call a plot, refusing options that it does not have."""
+    valid = [name for name, about in signature(plot).parameters.items() if about.kind is about.KEYWORD_ONLY]
+    check_known(options, valid, "This plot")
+    return plot(*arguments, **options)
+
+
+class Design(Summarised):
+    """The result of `design`. With several comparisons, ``design["B vs A"]`` gives one of them."""
+
+    def __init__(self, dataset: Dataset, plan: Plan, execution: Execution) -> None:
+        self._dataset, self._plan, self._execution = dataset, plan, execution
+
+    @property
+    def comparisons(self) -> list[str]:
+        """The names of the comparisons."""
+        return [comparison.name for comparison in self._plan.comparisons]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.comparisons)
+
+    def __getitem__(self, name: str) -> "Design":
+        if name not in self.comparisons:
+            raise InputError(
+                f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} Choose from {listing(self.comparisons)}."
+            )
+        chosen, others = self._plan.comparisons[self.comparisons.index(name)], [f"{o}: " for o in self if o != name]
+        warnings = tuple(warning for warning in self._plan.warnings if not str(warning).startswith(tuple(others)))
+        return Design(self._dataset, replace(self._plan, comparisons=(chosen,), warnings=warnings), self._execution)
+
+    @property
+    def _only(self) -> Comparison:
+        if len(self._plan.comparisons) > 1:
+            raise UnsupportedError(
+                f"This design has {len(self.comparisons)} comparisons, each with its own rows and weights. Choose "
+                f"one, as in design[{self.comparisons[0]!r}]."
+            )
+        return self._plan.comparisons[0]
+
+    @property
+    def _positions(self) -> Index:
+        return self._dataset.rows[self._only.rows]
+
+    def _series(self, name: str, values: Vector, *, outside: Any, missing: Any) -> pd.Series:
+        spread = np.full(len(self._dataset.source.index), missing, dtype=values.dtype)
+        spread[self._dataset.rows], spread[self._positions] = outside, values
+        return pd.Series(spread, self._dataset.source.index, name=name)
+
+    def _each(self, table: Callable[[Comparison], Table]) -> Table:
+        return tables.stack(self._plan, [table(comparison) for comparison in self._plan.comparisons])
+
+    @property
+    def weights(self) -> pd.Series:
+        """Mean 1 among each arm's kept rows, 0 outside the overlap, NaN where data were missing.
+
+        They leave out the sampling weights.
+        """
+        values = mean_one(self._only.weighting.weights, self._only.sample.in_arm)
+        return self._series("weights", values, outside=0, missing=np.nan)
+
+    @property
+    def kept(self) -> pd.Series:
+        """Whether each row is used: complete, inside the overlap, and matched if there are sets."""
+        return self._series("kept", np.ones(len(self._only.sample), dtype=bool), outside=False, missing=False)
+
+    @property
+    def matched_sets(self) -> pd.Series | None:
+        """Each row's set, numbered from 1, or None if the method makes no sets."""
+        sets = self._only.weighting.sets
+        return (
+            None
+            if sets is None
+            else self._series("matched_set", sets + 1.0, outside=np.nan, missing=np.nan).astype("Int64")
+        )
+
+    @property
+    def scores(self) -> pd.Series | None:
+        """The method's fitted chance of treatment or fitted dose, or None if it has none."""
+        score = self._only.weighting.score
+        return None if score is None else self._series("score", score, outside=np.nan, missing=np.nan)
+
+    @property
+    def counts(self) -> Table:
+        """Rows in, missing, outside the overlap, unmatched and used, by arm."""
+        return self._each(lambda comparison: tables.counts_table(self._plan, comparison))
+
+    @property
+    def ess(self) -> pd.Series:
+        """Each arm's effective sample size."""
+        return self.counts["ess"]
+
+    @property
+    def diagnostics(self) -> MappingProxyType[str, Any]:
+        """``converged``, ``n_iter``, and what the rule and the method report; by comparison if there are several."""
+        if len(self.comparisons) > 1:
+            each = {name: self[name].diagnostics for name in self}
+            return MappingProxyType(
+                {"converged": True, "n_iter": sum(found["n_iter"] for found in each.values()), **each}
+            )
+        selection = self._only.selection
+        # A solver that does not converge raises an error, so a design that exists has converged.
+        return MappingProxyType(
+            {
+                "converged": True,
+                "n_iter": 0,
+                **(selection.diagnostics if selection else {}),
+                **self._only.weighting.diagnostics,
+            }
+        )
+
+    @property
+    def warnings(self) -> list[Warning]:
+        """The warnings given on the way."""
+        return list(self._plan.warnings)
+
+    def balance(self, *, binary: str = "std", interactions: bool = False) -> Table:
+        """Standardised differences, variance ratios and KS statistics before and after; for a dose, correlations.
+
+        ``binary="raw"`` gives differences in proportions, and ``interactions`` adds squares and products.
+        """
+        binary = check_choice("binary", binary, ("std", "raw"))
+        return self._each(lambda comparison: tables.balance_table(comparison, binary=binary, interactions=interactions))
+
+    def table_one(self) -> Table:
+        """The covariates by arm, before and after."""
+        if len(self.comparisons) > 1:
+            parts = [tables.table_one(comparison) for comparison in self._plan.comparisons]
+            names = [f"{who}, {stage}" for stage in ("before", "after") for who in ("reference", "compared", "diff")]
+            return tables.stack(self._plan, [part.set_axis(names, axis=1).rename_axis("covariate") for part in parts])
+        return tables.table_one(self._only)
+
+    def relaxed_overlap(self) -> Table:
+        """Whether the arms' convex hulls meet, and the distance between them; for a dose, the hard-tube check."""
+        epsilon = getattr(self._plan.recipe.overlap, "epsilon", 0.1)
+        return self._each(lambda comparison: tables.relaxed_overlap(comparison, epsilon))
+
+    def one_arm_regions(self) -> Table:
+        """Levels and tails of the covariates from which an arm is absent."""
+        return self._each(tables.regions_table)
+
+    def rules(self) -> Table:
+        """Who the overlap rule keeps, as the leaves of a small tree."""
+        if self._plan.recipe.overlap is None:
+            raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
+        return self._each(tables.rules_table)
+
+    def margin_sizes(self, n_boot: int = 200) -> pd.DataFrame:
+        """The number of rows that the overlap rule keeps in each bootstrap resample, for each comparison."""
+        with show_progress(self._execution.progress):
+            sizes = margin_sizes(self._plan, check_count("n_boot", n_boot, 2), self._execution.n_jobs)
+        return pd.DataFrame(sizes, columns=self.comparisons)
+
+    def transport_plan(self, arm: str | None = None) -> Any:
+        """OTCI's plan as a SciPy sparse array. Entry (i, j) is the mass that row i of the data sends to row j.
+
+        Rows and columns are positions in the data. Where several arms were transported, name one.
+        """
+        comparison = self._only
+        plans = {comparison.sample.arms[code]: plan for code, plan in comparison.weighting.plans.items()}
+        if not plans:
+            raise UnsupportedError('Only method="otci" has a transport plan.')
+        plan = plans[next(iter(plans)) if arm is None and len(plans) == 1 else check_choice("arm", arm, plans)]
+        return plan.by_row(comparison.sample.sampling, self._positions, len(self._dataset.source.index))
+
+    def summary(self) -> Document:
+        """The population, counts, worst imbalance, convergence and warnings."""
+        return summarise(self._plan)
+
+    def plot(self, kind: str = "balance", ax: Any = None, *, comparison: str | None = None, **options: Any) -> Any:
+        """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
+        kind, name = check_choice("kind", kind, DESIGN_PLOTS), comparison or self.comparisons[0]
+        part = self[name]
+        with show_progress(self._execution.progress):
+            if kind == "tuning":
+                return draw(effect_plots.tuning, part._plan, None, ax, **options)
+            if kind == "margin_size":
+                check_known(options, ["n_boot"], "This plot")
+                return design_plots.margin_size(part._only, ax, part.margin_sizes(**options)[name].to_numpy())
+            ax = draw(getattr(design_plots, kind), part._only, ax, **options)
+        if len(self.comparisons) > 1 and not options.get("covariates") and kind != "transport":
+            title(ax, name)
+        return ax
+
+    def _added_columns(self, *, all_rows: bool, extra: dict[str, Vector] | None = None) -> tuple[Index, pd.DataFrame]:
+        """The positions to export, and our columns for them."""
+        sampling = self._series("", self._only.sample.sampling, outside=1, missing=1).to_numpy()
+        columns = {"weights": self.weights * sampling, "matched_set": self.matched_sets, "score": self.scores}
+        columns |= {
+            name: self._series(name, values, outside=0, missing=np.nan) for name, values in (extra or {}).items()
+        }
+        added = pd.DataFrame({name: series.array for name, series in columns.items() if series is not None})
+        rows = np.arange(len(added)) if all_rows else np.flatnonzero(added["weights"] > 0)
+        return rows, added.iloc[rows]
+
+    def _join(self, rows: Index, added: pd.DataFrame) -> pd.DataFrame:
+        frame = self._dataset.source.frame().iloc[rows].rename(columns={name: f"{name}_original" for name in added})
+        return frame.assign(**{str(name): added[name].array for name in added})
+
+    def to_frame(self, *, all_rows: bool = False) -> pd.DataFrame:
+        """The rows with positive weight, with ``weights`` (times any sampling weights), ``matched_set`` and ``score``."""
+        return self._join(*self._added_columns(all_rows=all_rows))
+
+    def to_r(self, *, all_rows: bool = False) -> Any:
+        """`to_frame` as an R data frame, through rpy2."""
+        return to_r_frame(self._dataset.source, *self._added_columns(all_rows=all_rows))
+
+    def estimate(self, outcome: Any, **options: Any) -> "Fit":
+        """Estimate the effect on an outcome, such as ``"y"`` or ``"Surv(time, status)"``."""
+        from pycausalmargin.results.fit import Fit
+
+        check_known(options, Analysis.option_names() + Execution.option_names(), "estimate")
+        execution = replace(
+            self._execution, **{key: options.pop(key) for key in Execution.option_names() if key in options}
+        )
+        analysis = Analysis(**options)
+        with show_progress(execution.progress), collect() as found:
+            dataset = self._dataset.with_outcome(self._dataset.source.outcome_named(outcome), analysis.strata)
+            plan = replace(self._plan, study=dataset.study)
+            return Fit.estimated(dataset, plan, plan.recipe.resolve(analysis, dataset.study), execution, found)

@@ -1,0 +1,140 @@
+"""Assembles the report of a fit, section by section."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import listing
+from pycausalmargin.core.weighting import mean_one
+from pycausalmargin.pipeline.recipe import make_recipe
+from pycausalmargin.report import tables, wording
+from pycausalmargin.report.canvas import list_height
+from pycausalmargin.report.design_plots import MOST_LOVE_ROWS
+from pycausalmargin.report.document import Renders, Table, Text
+from pycausalmargin.report.page import Figure, methods_paragraph, page, repetition_facts
+from pycausalmargin.report.summary import counts_block, effect_blocks, setting_facts, warning_blocks
+from pycausalmargin.results.comparison import compare, method_label
+from pycausalmargin.results.fit import Fit
+
+_MOST_FIGURES = 6
+_USUAL_METHODS = ("unadjusted", "regression", "ipw", "ebal")
+
+
+def report_page(fit: Fit, methods: Sequence[Any] | None) -> str:
+    """The page's HTML."""
+    plan, results = fit._plan, fit._results
+    title = f"{wording.estimand(plan)}: {plan.study.treatment_name} and {plan.study.observed.name}"
+    weights = [tables.weights_table(c, mean_one(c.weighting.weights, c.sample.in_arm)) for c in plan.comparisons]
+    sections: dict[str, list[Any]] = {
+        "Estimand and population": [setting_facts(plan, results)],
+        "Effect and interval": [*effect_blocks(results, 0.05), *warning_blocks(plan.warnings)[1:]],
+        "Methods": [methods_paragraph(plan, results)],
+        "Who was excluded, and why": _exclusions(fit),
+        "Positivity": _positivity(fit),
+        "Balance": _balance(fit),
+        "Effective sample size and extreme weights": [tables.stack(plan, weights), *_figures(fit, "weights")],
+        "Absolute outcomes and model checks": _absolute(fit),
+        "Other estimators": _other_estimators(fit, methods),
+        "Sensitivity to unmeasured confounding": [fit.sensitivity()],
+        "What is needed to repeat it": [repetition_facts(plan, results)],
+    }
+    blocks = [block for heading, own in sections.items() for block in (Text(heading, "heading"), *own)]
+    return page(title, [Text(title, "title"), *blocks])
+
+
+def _figures(fit: Fit, kind: str, **size: float) -> list[Renders]:
+    names = fit.design.comparisons[:_MOST_FIGURES]
+    return [Figure(partial(fit.plot, kind, comparison=name), f"{kind} plot, {name}", **size) for name in names]
+
+
+def _exclusions(fit: Fit) -> list[Renders]:
+    plan = fit._plan
+    reasons = listing((f"{name} ({count:,})" for name, count in plan.provenance.reasons.items()), 30)
+    blocks = [
+        counts_block(plan),
+        Text(f"Missing values: {reasons}." if reasons else "No row was dropped for missing values."),
+    ]
+    if plan.recipe.overlap is not None:
+        blocks += [Text(f"A small tree describes who is kept by {plan.recipe.overlap.title}."), fit.design.rules()]
+    return blocks
+
+
+def _positivity(fit: Fit) -> list[Renders]:
+    if not fit._plan.study.covariates.columns:
+        return [Text("The analysis has no covariates.")]
+    regions = fit._used.one_arm_regions()
+    found = (
+        regions
+        if len(regions)
+        else Text("No level or tail of a covariate lacks an arm." if fit._plan.study.arms else "")
+    )
+    return [fit.design.relaxed_overlap(), found, *_figures(fit, "overlap")]
+
+
+def _balance(fit: Fit) -> list[Renders]:
+    plan = fit._plan
+    names, shown, rows = plan.study.covariates.names, plan.study.covariates.shown, []
+    if not names:
+        return [Text("The analysis has no covariates.")]
+    for comparison in plan.comparisons:
+        gaps = np.triu(comparison.balance.second_order_gaps()) * np.outer(*[np.isin(np.arange(len(names)), shown)] * 2)
+        for first, second in zip(*np.unravel_index(np.argsort(-gaps, axis=None)[:5], gaps.shape), strict=True):
+            if gaps[first, second] > 0:
+                rows.append(
+                    {
+                        "comparison": comparison.name,
+                        "term": tables.product_name(names, first, second),
+                        "imbalance": gaps[first, second],
+                    }
+                )
+    note = "The least balanced centred squares and products after adjustment, in SDs among all rows."
+    height = list_height(min(len(shown), MOST_LOVE_ROWS))
+    return [
+        fit.table_one(),
+        *_figures(fit, "balance", height=height),
+        fit.balance(),
+        Table.of(rows, note=note, decimals=3),
+    ]
+
+
+def _absolute(fit: Fit) -> list[Renders]:
+    study = fit._plan.study
+    checks = (
+        [Text("Test of proportional hazards:"), fit.proportional_hazards()] if fit.measure == "hazard_ratio" else []
+    )
+    if study.kind == "dose":
+        doses = np.unique(np.quantile(fit._plan.comparisons[0].sample.treatment, [0.1, 0.25, 0.5, 0.75, 0.9]))
+        return [fit.curve(doses), *_figures(fit, "dose"), *checks]
+    if study.observed.kind != "survival":
+        return [fit.means()]
+    times = np.unique(np.quantile(study.observed.values[study.observed.event], [0.25, 0.5, 0.75], method="lower"))
+    is_adjusted = fit._plan.recipe.method.has_weights
+    return [
+        Text(f"{'Adjusted' if is_adjusted else 'Crude'} survival:"),
+        fit.survival(times, adjusted=is_adjusted),
+        *_figures(fit, "survival", height=5),
+        *checks,
+    ]
+
+
+def _other_estimators(fit: Fit, methods: Sequence[Any] | None) -> list[Renders]:
+    plan, own = fit._plan, fit._results.analysis
+    if methods is None:
+        usual = ("ipw",) if plan.recipe.estimand == "ATO" else _USUAL_METHODS
+        methods = [name for name in usual if name != plan.recipe.name]
+    if not methods:
+        return [Text("No other estimator was run.")]
+    is_dose = plan.study.kind == "dose"
+    recipes = [make_recipe(plan.recipe.estimand, method, None, {}, is_dose=is_dose, known=()) for method in methods]
+    analysis = replace(Analysis(), measure=own.measure, time=own.time, ties=own.ties, strata=own.strata)
+    table = compare(
+        fit._dataset, recipes, [method_label(method) for method in methods], analysis, fit._execution.n_jobs
+    )
+    return [
+        table.drop(columns="seconds"),
+        Figure(table.plot, "forest plot of other estimators", list_height(round(1.5 * len(table)))),
+    ]

@@ -1,0 +1,27 @@
+"""The distance between two convex hulls (Ghosh, Eq. 3)."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from pycausalmargin.core.arrays import Matrix
+
+_TOUCHING = 1e-7
+
+
+def hull_distance(first: Matrix, second: Matrix) -> float:
+    """Return the distance between the convex hulls of two sets of rows, or 0 if they meet.
+
+    Finds the point of least norm among the differences ``first[i] - second[j]``, keeping only a few of them
+    at a time (Wolfe's method).
+    """
+    corners = (first.mean(axis=0) - second.mean(axis=0))[None]
+    goal = np.append(np.zeros(first.shape[1]), 1.0)
+    point, previous = corners[0], np.inf
+    while _TOUCHING**2 < point @ point < previous:
+        previous = point @ point
+        corner = first[np.argmin(first @ point)] - second[np.argmax(second @ point)]
+        corners = np.vstack([corners, corner])
+        shares = nnls(np.vstack([corners.T, np.ones(len(corners))]), goal, maxiter=100 * len(corners))[0]
+        point, corners = shares @ corners / shares.sum(), corners[shares > 0]
+    distance = float(np.linalg.norm(point))
+    return distance if distance > _TOUCHING else 0.0
