@@ -7,7 +7,7 @@ from typing import Any
 from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, UnsupportedError, collect
 from pycausalmargin.core.options import check_choice, check_known
-from pycausalmargin.core.progress import progress, show_progress
+from pycausalmargin.core.progress import progress, running
 from pycausalmargin.frames.dataset import Dataset, Reading, read_dataset
 from pycausalmargin.frames.rpy import RSource, formula_text, is_r_object
 from pycausalmargin.frames.source import FrameSource, Source
@@ -117,7 +117,7 @@ def design(
         raise UnsupportedError(
             "design() takes one data set and no by=. Use att() or ate() for subgroups and imputations."
         )
-    with show_progress(call.execution.progress), collect() as found:
+    with running(call.execution.progress), collect() as found:
         dataset = call.read(formula, data, [recipe], has_outcome=False).for_method(recipe.method)
         comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
         alert(comparisons, recipe)
@@ -157,7 +157,7 @@ def compare_methods(
             recipes.append(call.recipe(method, overlap, {}))
         except CausalMarginError as error:
             recipes.append(error)
-    with show_progress(call.execution.progress), collect():
+    with running(call.execution.progress), collect():
         dataset = call.read(
             formula, data, [recipe for recipe in recipes if isinstance(recipe, Recipe)], has_outcome=True
         )
@@ -211,7 +211,7 @@ def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, 
     recipe = call.recipe(method, overlap, options)
     if _is_imputed(data) and len(data) < 2:
         raise InputError("A list of imputed data sets needs at least two.")
-    with show_progress(call.execution.progress), collect() as found:
+    with running(call.execution.progress), collect() as found:
         frames = data if _is_imputed(data) else [data]
         datasets = [call.read(formula, frame, [recipe], has_outcome=True).for_method(recipe.method) for frame in frames]
         # Coefficients of a curve can be pooled only on one basis.

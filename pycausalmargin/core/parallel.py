@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pycausalmargin.core.progress import progress, show_progress
+from pycausalmargin.core.progress import progress, running
 
 
 def parallel_map(
@@ -19,5 +19,5 @@ def parallel_map(
 
 
 def _quietly(task: Callable[..., Any], *arguments: Any) -> Any:
-    with show_progress(False):
+    with running(False):
         return task(*arguments)

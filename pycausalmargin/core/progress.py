@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from pycausalmargin.core.threads import one_blas_thread
+
 _DELAY_SECONDS = 2
 _shown: ContextVar[bool | None] = ContextVar("shown", default=False)
 
 
 @contextmanager
-def show_progress(shown: bool | None) -> Iterator[None]:
-    """Turn bars on or off. None shows them on a terminal or in a notebook."""
+def running(shown: bool | None) -> Iterator[None]:
+    """The context of a call. ``shown`` turns bars on or off; None shows them on a terminal or in a notebook."""
     token = _shown.set(shown)
     try:
-        yield
+        with one_blas_thread():
+            yield
     finally:
         _shown.reset(token)
 

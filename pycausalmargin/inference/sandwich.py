@@ -17,7 +17,9 @@ def total_influence(estimate: Estimate, weighting: Weighting, *, fixed_weights: 
     return estimate.influence + weighting.model.correction(slopes)
 
 
-def sandwich(influence: Matrix, sample: Study, sets: Index | None, *, scale_clusters: bool, scale_sets: bool) -> Matrix:
+def sandwich(
+    influence: Matrix, sample: Study, sets: Index | None, focal: int | None, *, scale_clusters: bool, scale_sets: bool
+) -> Matrix:
     """The covariance of sums of influence values.
 
     The flags apply the usual small-sample factors: G / (G - 1) for clusters, and that times (n - 1) / (n - 2)
@@ -31,7 +33,7 @@ def sandwich(influence: Matrix, sample: Study, sets: Index | None, *, scale_clus
         by_cluster *= count / (count - 1) if scale_clusters else 1
     if sets is None:
         return influence.T @ influence if by_cluster is None else by_cluster
-    spread, units = _open_large_sets(influence, sample, sets)
+    spread, units = _open_large_sets(influence, sample, sets, focal)
     by_set, count = _by_group(spread, units)
     if count < 2:
         return influence.T @ influence
@@ -54,25 +56,24 @@ def _at_least(covariance: Matrix, floor: Matrix) -> Matrix:
     return floor + (axes * np.maximum(scales, 0)) @ axes.T
 
 
-def _open_large_sets(influence: Matrix, sample: Study, sets: Index) -> tuple[Matrix, Index]:
-    """Treat a set with m > 1 rows in every arm as m clusters, averaged over the ways to split it.
+def _open_large_sets(influence: Matrix, sample: Study, sets: Index, focal: int | None) -> tuple[Matrix, Index]:
+    """Give a set with several rows in every arm the influence values of a stratum, with rows as the units.
 
-    Such sets arise from tied rows or from strata, and there may be too few of them to cluster on. Their rows
-    become their own units, holding their deviation within the arm, and rows of the smallest arm also hold an
-    equal part of the set's total.
+    Such sets arise from tied rows or from a user's strata, and there may be too few of them to cluster on. Each
+    row holds its deviation within the arm, and rows of the target population share the set's total. The
+    deviations are scaled so that the sum of squares is unbiased in a set of any size.
     """
     n_arms = len(sample.arms)
     cell = sets * n_arms + sample.treatment
-    counts = np.bincount(cell, minlength=(sets.max() + 1) * n_arms)
-    fewest = counts.reshape(-1, n_arms).min(axis=1)
-    rows = np.flatnonzero(fewest[sets] > 1)
+    counts = np.bincount(cell, minlength=(sets.max() + 1) * n_arms).reshape(-1, n_arms)
+    rows = np.flatnonzero((counts.min(axis=1) > 1)[sets])
     if not len(rows):
         return influence, sets
     own_set, own_cell, spread, units = sets[rows], cell[rows], influence.copy(), sets.copy()
-    parts, size = fewest[own_set], counts[own_cell]
+    sharers, size = (counts.sum(axis=1) if focal is None else counts[:, focal])[own_set], counts.ravel()[own_cell]
     deviation = influence[rows] - sum_by(cell, influence)[own_cell] / size[:, None]
-    is_smallest = sample.treatment[rows] == counts.reshape(-1, n_arms).argmin(axis=1)[own_set]
-    spread[rows] = deviation * np.sqrt((1 - 1 / parts) * size / (size - 1))[:, None]
-    spread[rows] += sum_by(sets, influence)[own_set] * (is_smallest / parts)[:, None]
+    is_sharer = True if focal is None else sample.in_arm[focal, rows]
+    spread[rows] = deviation * np.sqrt((1 - 1 / sharers) * size / (size - 1))[:, None]
+    spread[rows] += sum_by(sets, influence)[own_set] * (is_sharer / sharers)[:, None]
     units[rows] = sets.max() + 1 + np.arange(len(rows))
     return spread, units

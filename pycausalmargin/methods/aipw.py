@@ -12,7 +12,7 @@ from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import UNCENSORED
 from pycausalmargin.methods.ipw import IPW
-from pycausalmargin.models.augmentation import Prediction, augmented_means, training_order
+from pycausalmargin.models.augmentation import Prediction, augmented_means, corrected_means, training_order
 from pycausalmargin.models.learners import check_learner, cross_fit
 
 
@@ -42,10 +42,10 @@ class AIPW(IPW):
         """Only cross-fitting needs an order."""
         return self.classifier is not None or self.learner is not None
 
-    def estimate(self, sample: Study, target: Target, weighting: Weighting) -> Estimate | None:
+    def estimate(self, sample: Study, target: Target, weighting: Weighting) -> Estimate:
         """Cross-fit the learner in each reweighted arm, on the classifier's folds."""
         if self.learner is None:
-            return None
+            return corrected_means(sample, target, weighting, "linear", targeted=False)
         from sklearn.base import is_classifier
 
         if is_classifier(self.learner) and sample.observed.kind != "binary":
@@ -56,4 +56,4 @@ class AIPW(IPW):
         for arm in target.reweighted(sample):
             values = cross_fit(self.learner, ordered, ordered.observed.values, ordered.in_arm[arm], folds)[-1]
             predictions[arm] = Prediction(values[np.argsort(order)])
-        return augmented_means(sample, target, weighting, predictions)
+        return augmented_means(sample, target, weighting, predictions, targeted=False)

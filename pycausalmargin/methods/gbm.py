@@ -12,6 +12,7 @@ from pycausalmargin.core.errors import BalanceWarning, OverlapWarning, warn
 from pycausalmargin.core.options import check_choice, check_count, check_number, option
 from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.threads import tree_threads
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import ALL_TREATMENTS, Method
 from pycausalmargin.models.dose_density import fitted_dose, stabilised_weights, standard_dose
@@ -58,18 +59,19 @@ class GBM(Method):
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Score the weights along the boosting path and return the best."""
-        x = sample.covariates.scaled()
+        x = np.ascontiguousarray(sample.covariates.scaled())
         imbalance = _Correlation(sample, self.correlation) if sample.kind == "dose" else _Difference(sample, target, x)
         path: list[tuple[int, float, float]] = []
         best, chosen = np.inf, 0
-        for n_trees, fitted in progress(self._stages(sample, x), "Boosting"):
-            candidate = self._weighting(sample, target, fitted)
-            full = candidate.weights * sample.sampling
-            path.append((n_trees, imbalance(full), min(effective_size(full * own) for own in sample.in_arm)))
-            if path[-1][1] < best or not chosen or self.trees:
-                weighting, best, chosen = candidate, path[-1][1], n_trees
-            if n_trees in self._searches() and chosen <= 0.75 * n_trees:
-                break
+        with tree_threads(len(sample)):
+            for n_trees, fitted in progress(self._stages(sample, x), "Boosting"):
+                candidate = self._weighting(sample, target, fitted)
+                full = candidate.weights * sample.sampling
+                path.append((n_trees, imbalance(full), min(effective_size(full * own) for own in sample.in_arm)))
+                if path[-1][1] < best or not chosen or self.trees:
+                    weighting, best, chosen = candidate, path[-1][1], n_trees
+                if n_trees in self._searches() and chosen <= 0.75 * n_trees:
+                    break
         if chosen == self.max_trees:
             warn(
                 BalanceWarning(f"Balance was still improving at max_trees={self.max_trees}. Raise it or learning_rate.")

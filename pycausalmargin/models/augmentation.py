@@ -10,7 +10,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.models.flexible import WithTrees, boosted_chances, fit_flexible
 from pycausalmargin.models.glm import expit, fit_glm, logit
-from pycausalmargin.models.regression import Regression, fit_linear
+from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
 
 _MOST_TRAINING_ROWS = 60_000
 _POPULATION_SAMPLE = 400
@@ -61,11 +61,11 @@ def _lone_row_variance(sample: Study, residual: Vector) -> Matrix:
 
 
 def augmented_means(
-    sample: Study, target: Target, weighting: Weighting, predictions: dict[int, Prediction]
+    sample: Study, target: Target, weighting: Weighting, predictions: dict[int, Prediction], *, targeted: bool
 ) -> Estimate:
     """Average each model over the population and add its arm's weighted residual.
 
-    For a binary outcome the residual enters as a shift of the log odds, so risks stay between 0 and 1.
+    With ``targeted``, a binary outcome's residual enters as a shift of the log odds, so risks stay between 0 and 1.
     """
     plain, y = weighted_means(sample, weighting), sample.observed.values
     shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
@@ -73,18 +73,20 @@ def augmented_means(
     slopes, bias = influence.copy(), np.zeros(len(means))
     for arm, prediction in predictions.items():
         fitted, share = prediction.values, shares[arm] if prediction.shares is None else prediction.shares
-        if sample.observed.kind == "binary":
+        if targeted and sample.observed.kind == "binary":
             fitted = _shift_log_odds(fitted, y, share)
         else:
             fitted = fitted + share @ (y - fitted)
         correction, doubt = population @ fitted - means[arm], prediction.bias_variance
         # A correction no larger than its own doubt is mostly extrapolation, and is applied only in part.
-        trust = correction**2 / (correction**2 + doubt) if doubt > 0 else 1.0
+        trust = 1 / (1 + (doubt / max(correction**2, 1e-12 * doubt)) ** 2) if doubt > 0 else 1.0
         means[arm] += trust * correction
         # Two sets of weights that disagree about the residuals show how large their biases may be.
         bias[arm] = trust * doubt + (2 * (share - shares[arm]) @ (y - fitted)) ** 2
         spread = population * (fitted - population @ fitted)
         influence[:, arm] = spread + share * (y - fitted) + trust * prediction.implied * (y - prediction.values)
+        if doubt > 0:
+            bias[arm] += heavy_row_allowance((share + trust * prediction.implied)[:, None], y - fitted)[0, 0]
         slopes[:, arm] = share * (y - fitted)
     return Estimate(
         means, influence, slopes, np.diag(bias) + _lone_row_variance(sample, y - plain.values[sample.treatment])
@@ -131,12 +133,14 @@ def apply_regression(model: Regression, x: Matrix, training: Index, loadings: Ve
     values, implied = np.zeros(len(x)), np.zeros(len(x))
     values[others], gradient = model.predict(x[others], loadings[others, None])
     values[training] = model.fitted
-    on_residuals, bias = model.propagate(gradient + model.training_gradient(loadings[training, None]))
+    on_residuals, bias = model.propagate(gradient, loadings[training, None])
     implied[training] = on_residuals[:, 0]
     return Prediction(values, implied, float(bias[0, 0]))
 
 
-def corrected_means(sample: Study, target: Target, weighting: Weighting, adjust: str) -> Estimate:
+def corrected_means(
+    sample: Study, target: Target, weighting: Weighting, adjust: str, *, targeted: bool = True
+) -> Estimate:
     """Correct each reweighted arm's mean with a "linear" or "flexible" model fitted to that arm."""
     y, x = sample.observed.values, sample.covariates.scaled()
     shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
@@ -156,7 +160,7 @@ def corrected_means(sample: Study, target: Target, weighting: Weighting, adjust:
         share = shares[arm] if boosted is None else (shares[arm] + boosted) / 2
         prediction = apply_regression(model, x, rows, population - share, (population > 0) | (share > 0))
         predictions[arm] = replace(prediction, shares=share)
-    return augmented_means(sample, target, weighting, predictions)
+    return augmented_means(sample, target, weighting, predictions, targeted=targeted)
 
 
 def _boosted_shares(sample: Study, target: Target, x: Matrix, arm: int) -> Vector | None:

@@ -10,6 +10,7 @@ _MOST_INTERACTING = 12
 _MOST_CURVED = 16
 _LANDMARKS = (60, 140)
 _BANDWIDTHS = (2.0, 0.4)  # times the mean squared distance between landmarks
+POLYNOMIAL_BLOCKS = (1, 2, 4, 5)  # places in `Features.blocks`
 _KNOTS = np.linspace(-2, 2, 5)
 
 

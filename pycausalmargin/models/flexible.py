@@ -7,7 +7,8 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, snap
 from pycausalmargin.core.study import assign_folds
-from pycausalmargin.models.features import Features, Unskew, column_relevance
+from pycausalmargin.core.threads import tree_threads
+from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features, Unskew, column_relevance
 from pycausalmargin.models.regression import Regression, fit_block_ridge, fit_linear
 
 _FOLDS = 5
@@ -52,7 +53,7 @@ def fit_flexible(
     for part in chunks(*training.shape, 1 << 19):
         training[part] = features(x[part])
     held_out = None if units is None else folds
-    ridge = fit_block_ridge(features, training, widths, y, held_out)
+    ridge = fit_block_ridge(features, training, widths, y, held_out, POLYNOMIAL_BLOCKS)
     if len(y) < _FEWEST_FOR_TREES or not _trees_help(x, y, ridge.fitted, folds == 0, seed):
         return ridge
     standard, noise = snap((y - y.mean()) / y.std()), np.var(y - ridge.fitted) / y.var()
@@ -61,7 +62,7 @@ def fit_flexible(
         models.append(_boost(x, standard, test, seed, noise))
         prediction[test] = models[-1].predict(x[test])
     widths[0] += 1
-    return fit_block_ridge(WithTrees(features, models), np.insert(training, 1, prediction, axis=1), widths, y, held_out)
+    return fit_block_ridge(WithTrees(features, models), np.insert(training, 1, prediction, axis=1), widths, y, held_out, POLYNOMIAL_BLOCKS)
 
 
 def _trees_help(x: Matrix, y: Vector, fitted: Vector, test: Mask, seed: int) -> bool:
@@ -86,7 +87,8 @@ def _boost(x: Matrix, y: Vector, test: Mask, seed: int, noise: float) -> Any:
         tol=1e-3 * noise,
         random_state=seed,
     )
-    return model.fit(x[~test], y[~test], X_val=x[test], y_val=y[test])
+    with tree_threads(len(y)):
+        return model.fit(x[~test], y[~test], X_val=x[test], y_val=y[test])
 
 
 def boosted_chances(x: Matrix, label: Mask, rows: Index, units: Index | None, seed: int) -> Vector | None:

@@ -1,6 +1,6 @@
 """Outcome regressions that can say how a weighted sum of their predictions depends on each training row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,8 @@ class Regression:
         The inverse of the penalised information.
     prior : ndarray of shape (q,)
         The noise variance times each coefficient's penalty.
+    leverage : ndarray of shape (n,)
+        Each row's pull on its own prediction, where `fitted` leaves that out; otherwise zero.
     """
 
     features: Callable[[Matrix], Matrix]
@@ -35,6 +37,7 @@ class Regression:
     coef: Vector
     inverse: Matrix
     prior: Vector
+    leverage: Vector
     link: str = "identity"
 
     def predict(self, x: Matrix, loadings: Matrix) -> tuple[Vector, Matrix]:
@@ -46,18 +49,17 @@ class Regression:
             gradient += features.T @ (loadings[part] * slope[:, None])
         return predictions, gradient
 
-    def training_gradient(self, loadings: Matrix) -> Matrix:
-        """The derivative that `predict` gives, for the training rows."""
-        slope = inverse_link(self.training @ self.coef, self.link)[1]
-        return self.training.T @ (loadings * slope[:, None])
+    def propagate(self, gradient: Matrix, loadings: Matrix) -> tuple[Matrix, Matrix]:
+        """Return the weights that sums of predictions put on the training residuals, and the variance of the bias.
 
-    def propagate(self, gradient: Matrix) -> tuple[Matrix, Matrix]:
-        """Return the weights that ``gradient`` puts on the training residuals, and the variance of the bias.
-
-        A penalised fit removes only part of an imbalance. What remains has a posterior variance.
+        ``gradient`` comes from `predict` on other rows, and ``loadings`` multiply `fitted`. A penalised fit
+        removes only part of an imbalance, and what remains has a posterior variance.
         """
-        direction = self.inverse @ gradient
-        return (self.training @ direction) * self.row_weights[:, None], gram(direction, self.prior)
+        held_out = loadings / (1 - self.leverage)[:, None]
+        slope = inverse_link(self.training @ self.coef, self.link)[1]
+        direction = self.inverse @ (gradient + self.training.T @ (held_out * slope[:, None]))
+        implied = (self.training @ direction) * self.row_weights[:, None] - held_out * self.leverage[:, None]
+        return implied, gram(direction, self.prior)
 
 
 def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") -> Regression:
@@ -81,44 +83,60 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
             fit = fit_glm(training, y, weights, link, ridge=1e-3 / len(y))
         coef, inverse = fit.coef[0], np.linalg.inv(fit.hessian) / weights.sum()
     return Regression(
-        features, training, weights, inverse_link(training @ coef, link)[0], coef, inverse, 0 * coef, link
+        features, training, weights, inverse_link(training @ coef, link)[0], coef, inverse, 0 * coef, 0 * y, link
     )
 
 
 def fit_block_ridge(
-    features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int], y: Vector, folds: Index | None
+    features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int], y: Vector, folds: Index | None,
+    sparse_blocks: Sequence[int],
 ) -> Regression:
     """Fit a ridge regression with a penalty for each block of features, chosen by marginal likelihood.
 
     The first block starts with the intercept and is not penalised. The fitted values leave out one row at a
-    time, or one fold at a time if ``folds`` is given.
+    time, or one fold at a time if ``folds`` is given. In ``sparse_blocks`` a few terms may dominate.
     """
     block, response = np.repeat(np.arange(len(widths)), widths), y - y.mean()
     information, moments, total = training.T @ training, training.T @ response, response @ response
     sizes = np.bincount(block, np.diag(information) - information[0] ** 2 / len(y), len(widths)) + 1e-3 * len(y)
-    proposed = 3 * sizes / len(y)
-    for _ in range(_EVIDENCE_STEPS):
-        penalties = np.append(1e-10 * len(y), proposed[1:])[block]
+    proposed, scales = 3 * sizes / len(y), np.ones(len(block))
+    for step in range(_EVIDENCE_STEPS):
+        penalties = np.append(1e-10 * len(y), proposed[1:])[block] / scales
         root = _inverse_root(information + np.diag(penalties))
-        coef = root @ (moments @ root)
-        freedom = np.bincount(block, 1 - penalties * np.einsum("ab,ab->a", root, root), len(widths)).clip(1e-12)
+        coef, doubt = root @ (moments @ root), np.einsum("ab,ab->a", root, root)
+        freedom = np.bincount(block, 1 - penalties * doubt, len(widths)).clip(1e-12)
         left = max(total - coef @ (2 * moments - information @ coef), 1e-12 * total)
         noise = left / max(len(y) - freedom.sum(), 1.0)
+        if step >= _EVIDENCE_STEPS // 3:
+            # A Cauchy prior within the block: a term that stands out is shrunk less, and so is less biased.
+            standing = (coef**2 / noise + doubt) * penalties * scales
+            scales = np.where(np.isin(block, sparse_blocks), (1 + standing) / 2, 1.0)
         # MacKay's update. The upper bound keeps some doubt about blocks that the data do not call for.
-        proposed = (noise * freedom / (np.bincount(block, coef**2, len(widths)) + 1e-300)).clip(1e-9 * sizes, 4 * sizes)
+        squares = np.bincount(block, coef**2 / scales, len(widths))
+        proposed = (noise * freedom / (squares + 1e-300)).clip(1e-9 * sizes, 4 * sizes)
 
-    residual = response - training @ coef
-    if folds is None:
-        for part in chunks(*training.shape, 1 << 19):
-            whitened = training[part] @ root
-            residual[part] /= np.maximum(1 - np.einsum("ic,ic->i", whitened, whitened), 1e-3)
-    else:
+    leverage = np.empty(len(y))
+    for part in chunks(*training.shape, 1 << 19):
+        whitened = training[part] @ root
+        leverage[part] = np.minimum(np.einsum("ic,ic->i", whitened, whitened), 0.999)
+    residual = (response - training @ coef) / (1 - leverage)
+    if folds is not None:
         for rows in folds == np.unique(folds)[:, None]:
             held = training[rows]
             others = information - held.T @ held + np.diag(penalties)
             residual[rows] = response[rows] - held @ np.linalg.solve(others, moments - held.T @ response[rows])
     coef[0] += y.mean()
-    return Regression(features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties)
+    return Regression(features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties, leverage)
+
+
+def heavy_row_allowance(weights: Matrix, residual: Vector) -> Matrix:
+    """Variance to add where the few rows with the largest weights happen to have small residuals.
+
+    It lifts ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows.
+    """
+    size = np.linalg.norm(weights, axis=1)
+    scales, axes = np.linalg.eigh(gram(weights, size @ residual**2 / max(size.sum(), 1e-300) - residual**2))
+    return (axes * scales.clip(0)) @ axes.T
 
 
 def _inverse_root(matrix: Matrix) -> Matrix:

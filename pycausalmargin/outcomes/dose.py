@@ -13,7 +13,7 @@ from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.models.augmentation import draw_population, training_order
 from pycausalmargin.models.flexible import fit_flexible
 from pycausalmargin.models.glm import fit_glm, inverse_link
-from pycausalmargin.models.regression import Regression, fit_linear
+from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
 
 LINKS = {"ratio": "log", "odds_ratio": "logit", "hazard_ratio": "log"}
 _GRID_DOSES, _AVERAGED_ROWS = 15, 300
@@ -115,10 +115,9 @@ class _OutcomeModel:
         own = [(doses - self.centre) / self.scale] if self.is_flexible else []
         return np.column_stack([snap(np.column_stack([self.basis(doses)[:, 1:], *own])), self.covariates[rows]])
 
-    def observed_gradient(self, loadings: Matrix) -> Matrix:
-        return (
-            self.fit.training_gradient(loadings[self.rows]) + self.fit.predict(self.x_others, loadings[self.others])[1]
-        )
+    def propagate(self, gradient: Matrix, loadings: Matrix) -> tuple[Matrix, Matrix]:
+        gradient = gradient + self.fit.predict(self.x_others, loadings[self.others])[1]
+        return self.fit.propagate(gradient, loadings[self.rows])
 
 
 def _doubly_robust(sample: Study, weighting: Weighting, basis: DoseBasis, link: str, adjust: str) -> Estimate:
@@ -160,12 +159,14 @@ def _doubly_robust(sample: Study, weighting: Weighting, basis: DoseBasis, link: 
     on_grid = to_terms.T @ (columns.T @ loadings) + to_rest.T @ on_grid
 
     direct = loadings * weights[:, None]
-    implied, bias = model.fit.propagate(gradients @ on_grid - model.observed_gradient(direct))
+    implied, bias = model.propagate(gradients @ on_grid, -direct)
     influence = loadings * left[:, None] + np.outer(shares * (level - shares @ level), on_grid.sum(axis=0))
     influence[drawn] += drawn_shares[:, None] * (changes - drawn_shares @ changes) @ on_grid
     influence[model.rows] += implied * residual[model.rows, None]
     if adjust == "linear":  # this model is fitted with the weights, so they act through it too
         direct += implied
+    else:
+        bias += heavy_row_allowance(direct[model.rows] + implied, residual[model.rows])
     noise = sample.sampling @ (weights * residual**2) / max(n - len(model.fit.coef), 1)
     model_cov = noise * gram(direct, 1 / np.maximum(weights * sample.sampling, 1e-300)) if is_additive else None
     return Estimate(coef, influence, direct * residual[:, None], bias, model_cov)

@@ -24,8 +24,8 @@ _BAND_DRAWS = 20_000
 class SurvivalCurves:
     """Each arm's Kaplan-Meier curve under some weights."""
 
-    def __init__(self, sample: Study, weighting: Weighting) -> None:
-        self.sample, self.weighting = sample, weighting
+    def __init__(self, sample: Study, weighting: Weighting, focal: int | None = None) -> None:
+        self.sample, self.weighting, self.focal = sample, weighting, focal
         self.rows = [np.flatnonzero(own) for own in sample.in_arm]
         weights = weighting.weights * sample.sampling
         self.curves = [KaplanMeier(sample.observed.take(rows), weights[rows]) for rows in self.rows]
@@ -40,7 +40,9 @@ class SurvivalCurves:
             total = total_influence(Estimate(part, influence), self.weighting, fixed_weights=False)
             assert total is not None
             errors += list(
-                sandwich(total, self.sample, self.weighting.sets, scale_clusters=False, scale_sets=False).diagonal()
+                sandwich(
+                    total, self.sample, self.weighting.sets, self.focal, scale_clusters=False, scale_sets=False
+                ).diagonal()
             )
         return np.sqrt(errors)
 
@@ -67,7 +69,7 @@ def survival_curves(result: Result, outcome_study: Study | None = None) -> Survi
     if analysis.adjust != "none" and analysis.hazard != "marginal" and comparison.target.estimand != "ATO":
         with collect(relay=False):
             weighting = tilted(comparison.sample, comparison.target, weighting, "linear")
-    return SurvivalCurves(comparison.sample, weighting)
+    return SurvivalCurves(comparison.sample, weighting, comparison.target.focal)
 
 
 def _score_sandwich(result: Result, rows: Vector, scores: Matrix) -> Matrix:
@@ -78,7 +80,9 @@ def _score_sandwich(result: Result, rows: Vector, scores: Matrix) -> Matrix:
         Estimate(scores[0], influence), weighting, fixed_weights=result.analysis.hazard == "within_sets"
     )
     assert total is not None
-    return sandwich(total, sample, weighting.sets, scale_clusters=False, scale_sets=False)
+    return sandwich(
+        total, sample, weighting.sets, result.comparison.target.focal, scale_clusters=False, scale_sets=False
+    )
 
 
 def log_rank_test(result: Result) -> ChiSquare:

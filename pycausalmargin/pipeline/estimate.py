@@ -175,7 +175,14 @@ def _result(comparison: Comparison, recipe: Recipe, analysis: Analysis) -> Resul
             raise UnsupportedError(f'{recipe.name} supports cluster= only with cov_type="bootstrap".')
         cov = np.full((len(estimate.values),) * 2, np.nan) if estimate.extra_cov is None else estimate.extra_cov
         return Result(comparison, analysis, effect, cov, None, "none" if estimate.extra_cov is None else "posterior")
-    cov = sandwich(influence, sample, weighting.sets, scale_clusters=not is_cox, scale_sets=not (is_cox or is_fixed))
+    cov = sandwich(
+        influence,
+        sample,
+        weighting.sets,
+        comparison.target.focal,
+        scale_clusters=not is_cox,
+        scale_sets=not (is_cox or is_fixed),
+    )
     cov = cov if estimate.extra_cov is None else cov + estimate.extra_cov
     return Result(
         comparison, analysis, effect, cov, influence, "fixed" if is_fixed or weighting.model is None else "stacked"

@@ -13,7 +13,7 @@ from pycausalmargin.core.arrays import Index, Vector
 from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import InputError, UnsupportedError, collect, listing, suggestion
 from pycausalmargin.core.options import check_choice, check_count, check_known
-from pycausalmargin.core.progress import show_progress
+from pycausalmargin.core.progress import running
 from pycausalmargin.core.weighting import mean_one
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.rpy import to_r_frame
@@ -181,7 +181,7 @@ class Design(Summarised):
 
     def margin_sizes(self, n_boot: int = 200) -> pd.DataFrame:
         """The number of rows that the overlap rule keeps in each bootstrap resample, for each comparison."""
-        with show_progress(self._execution.progress):
+        with running(self._execution.progress):
             sizes = margin_sizes(self._plan, check_count("n_boot", n_boot, 2), self._execution.n_jobs)
         return pd.DataFrame(sizes, columns=self.comparisons)
 
@@ -205,7 +205,7 @@ class Design(Summarised):
         """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
         kind, name = check_choice("kind", kind, DESIGN_PLOTS), comparison or self.comparisons[0]
         part = self[name]
-        with show_progress(self._execution.progress):
+        with running(self._execution.progress):
             if kind == "tuning":
                 return draw(effect_plots.tuning, part._plan, None, ax, **options)
             if kind == "margin_size":
@@ -248,7 +248,7 @@ class Design(Summarised):
             self._execution, **{key: options.pop(key) for key in Execution.option_names() if key in options}
         )
         analysis = Analysis(**options)
-        with show_progress(execution.progress), collect() as found:
+        with running(execution.progress), collect() as found:
             dataset = self._dataset.with_outcome(self._dataset.source.outcome_named(outcome), analysis.strata)
             plan = replace(self._plan, study=dataset.study)
             return Fit.estimated(dataset, plan, plan.recipe.resolve(analysis, dataset.study), execution, found)

@@ -12,7 +12,7 @@ import pandas as pd
 from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import CausalMarginWarning, InputError, UnsupportedError, import_extra
 from pycausalmargin.core.options import check_choice, check_number
-from pycausalmargin.core.progress import show_progress
+from pycausalmargin.core.progress import running
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.rpy import to_r_frame
 from pycausalmargin.inference.wald import Wald
@@ -191,7 +191,7 @@ class Fit(Estimates):
         if kind == "dose":
             return draw(effect_plots.dose, part, self.curve(), ax, **options)
         if kind == "tuning":
-            with show_progress(self._execution.progress):
+            with running(self._execution.progress):
                 return draw(effect_plots.tuning, self._used[part.comparison.name]._plan, self._results, ax, **options)
         if kind != "survival":
             return self._used.plot(kind, ax, comparison=comparison, **options)
@@ -206,7 +206,7 @@ class Fit(Estimates):
 
         if not Path(path).parent.is_dir():
             raise InputError(f"The folder {Path(path).parent} does not exist.")
-        with show_progress(self._execution.progress):
+        with running(self._execution.progress):
             Path(path).write_text(report_page(self, methods), encoding="utf-8")
         return Path(path)
 

@@ -10,6 +10,7 @@ matrices. The solver alternates between a short list of pairs and a search of al
 list and bounds the distance from the optimum.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -19,10 +20,12 @@ from pycausalmargin.core.arrays import Matrix, Vector, gram
 from pycausalmargin.core.progress import progress
 from pycausalmargin.solvers import transport_sweeps as sweeps
 from pycausalmargin.solvers.neighbours import found_pairs, nearest, spatial_order
+from pycausalmargin.solvers.transport_dense import DenseProblem, mirror_descent
 from pycausalmargin.solvers.transport_plan import PairList, Transport, duality_gap, entropy_term, step_length
 
 _PER_ROW, _PER_COLUMN = 3, 6
 _STEPS_PER_ROUND = 12
+_SEVERAL_STARTS_BELOW, _SAMPLE, _MIRROR_STEPS = 0.5, 200, 400
 _PAIR_VISITS_PER_CALL = 2e7
 
 
@@ -113,6 +116,24 @@ class _Problem:
         shift = np.linalg.solve(spread + 1e-9 * np.eye(len(spread)), (self.demand * mirror) @ centred) / 2
         return p, q + shift, a + 2 * p @ shift, b - 2 * q @ shift - shift @ shift
 
+    def starting_moments(self) -> Iterator[Matrix]:
+        """Those of a plan that reproduces the target; where the pair loss leads, those of the paper's start too.
+
+        The pair loss cannot tell a cloud from its rotations, so it has many local minima. The paper's uniform
+        plan is tried as it is, and after the paper's mirror descent on a sample of the points.
+        """
+        yield np.stack([self.target_moments] * 2)
+        if self.alpha >= _SEVERAL_STARTS_BELOW:
+            return
+        shares = self.sizes / self.sizes.sum()
+        yield np.stack([gram(self.source, shares), np.outer(shares @ self.source, self.demand @ self.target)])
+        rows, columns = (slice(None, None, 1 + len(points) // _SAMPLE) for points in (self.source, self.target))
+        source, target, demand = self.source[rows], self.target[columns], self.demand[columns]
+        distances = (a @ self.form @ b.T for a, b in ((source, target), (source, source), (target, target)))
+        small = DenseProblem(*distances, self.sizes[rows], demand / demand.sum(), self.alpha, self.gamma)  # type: ignore[call-arg]
+        plan = mirror_descent(small, _MIRROR_STEPS)
+        yield np.stack([gram(source, plan.sum(axis=1)), source.T @ plan @ target])
+
     def start(self, moments: Matrix) -> PairList:
         """Send each column to its cheapest row under the gradient at ``moments``."""
         p, q, a, _ = self.as_distances(moments)
@@ -161,8 +182,8 @@ def sparse_transport(
 ) -> Transport:  # fmt: skip
     """Solve the problem of the module docstring.
 
-    Below ``alpha=1`` it is not convex and the result is a stationary point. The start is the best reply to
-    a plan that reproduces the target exactly.
+    Below ``alpha=1`` it is not convex and the result is a stationary point. The starts are fixed; see
+    `_Problem.starting_moments`.
 
     Parameters
     ----------
@@ -175,6 +196,7 @@ def sparse_transport(
     """
     by_row, by_column = spatial_order(source), spatial_order(target)
     problem = _Problem(source[by_row], target[by_column], sizes[by_row], demand[by_column], alpha, gamma)
-    solution = problem.solve(np.stack([problem.target_moments] * 2), tol, max_iter)
+    solutions = [problem.solve(moments, tol, max_iter) for moments in problem.starting_moments()]
+    solution = min(solutions, key=lambda found: (not found.converged, round(found.objective / tol)))
     plan = solution.plan.tocoo()
     return replace(solution, plan=sparse.csr_array((plan.data, (by_row[plan.row], by_column[plan.col])), plan.shape))

@@ -1,0 +1,153 @@
+from itertools import combinations, product
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.optimize import linprog
+from support import effect, study
+
+import pycausalmargin as cm
+from pycausalmargin.core.study import assign_folds
+from pycausalmargin.inference.sensitivity import RosenbaumBounds, e_value, extreme_mean
+
+FORMULA = "y ~ t | age + score + stage"
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "options"),
+    [
+        (cm.att, FORMULA, {"method": "aipw"}),
+        (cm.ate, "event ~ t | age + score", {"method": "aipw", "measure": "odds_ratio"}),
+        (cm.ate, "event ~ t | age + score", {"method": "regression", "measure": "ratio"}),
+        (cm.ato, "y ~ arm | age + score", {"method": "ipw"}),
+        (cm.ate, "y ~ arm | age + score", {"method": "ebal"}),
+        (cm.ate, "Surv(time, status) ~ t | age", {"method": "cbps", "ties": "breslow"}),
+        (cm.att, "Surv(time, status) ~ t | age + score", {"method": "ipw", "ties": "breslow"}),
+        (cm.dose_response, "y ~ dose | age + score", {"method": "ipw"}),
+        (cm.dose_response, "y ~ dose | age + score", {"method": "ebal"}),
+        (cm.dose_response, "y ~ dose | age + score", {"method": "ipw", "adjust": "linear"}),
+    ],
+)
+def test_stacked_sandwich_equals_the_infinitesimal_jackknife(call, formula, options):
+    data, step = study(70, seed=4), 1e-4
+
+    def nudged(row, by):
+        return call(
+            formula, data.assign(w=data.w * (1 + by * (data.index == row))), sampling_weights="w", **options
+        ).params
+
+    slopes = np.array([(nudged(row, step) - nudged(row, -step)) / (2 * step) for row in data.index])
+    np.testing.assert_allclose(
+        call(formula, data, sampling_weights="w", **options).cov_params(), slopes.T @ slopes, 1e-4
+    )
+
+
+def test_bootstrap_agrees_with_the_sandwich_for_any_n_jobs_and_row_order(data):
+    options = {"method": "ipw", "cov_type": "bootstrap", "n_boot": 300}
+    fit = cm.att(FORMULA, data, **options)
+    assert fit.bse.iloc[0] == pytest.approx(cm.att(FORMULA, data, "ipw").bse.iloc[0], rel=0.15)
+    np.testing.assert_allclose(cm.att(FORMULA, data.iloc[::-1], n_jobs=2, **options).bse, fit.bse, 1e-10)
+
+
+def test_bootstrap_resamples_clusters(data):
+    copied = pd.concat([data.assign(person=data.index)] * 4)
+    fit = cm.att(FORMULA, copied, "ipw", cluster="person", cov_type="bootstrap", n_boot=200)
+    assert fit.bse.iloc[0] == pytest.approx(cm.att(FORMULA, data, "ipw").bse.iloc[0], rel=0.2)
+
+
+def test_bootstrap_of_a_dose_curve(data):
+    fits = [
+        cm.dose_response("y ~ ns(dose, 2) | score", data, "regression", cov_type=kind, n_boot=300)
+        for kind in (None, "bootstrap")
+    ]
+    np.testing.assert_allclose(fits[1].curve([-1, 0, 1]).std_error, fits[0].curve([-1, 0, 1]).std_error, 0.15)
+
+
+def test_failed_resamples_are_counted(data):
+    data.loc[[*data.index[data.t == 1][:8], *data.index[data.t == 0][:2]], "stage"] = "IV"
+    with pytest.warns(cm.ModelWarning, match=r"\d+ of 100 resamples failed.*stage"):
+        fit = cm.att(FORMULA, data, "ebal", cov_type="bootstrap", n_boot=100)
+    assert f"{fit.diagnostics['n_failed']} more failed" in str(fit.summary())
+
+
+@pytest.mark.parametrize("method", ["otci", "full", "margin"])
+def test_matching_is_half_sampled(data, method):
+    fit = cm.att(FORMULA, data, method, adjust="linear", cov_type="bootstrap", n_boot=60)
+    assert "half-sampling" in str(fit.summary())
+    assert fit.bse.iloc[0] == pytest.approx(cm.att(FORMULA, data, method, adjust="linear").bse.iloc[0], rel=0.35)
+
+
+def test_units_share_a_fold():
+    units = np.random.default_rng(0).integers(40, size=300)
+    folds = assign_folds(300, units, 5, seed=0)
+    assert pd.Series(folds).groupby(units).nunique().max() == 1
+    assert set(folds) == set(range(5))
+
+
+def test_dask_cluster(needs, data):
+    distributed = needs("distributed")
+    options = {"method": "ipw", "cov_type": "bootstrap", "n_boot": 40}
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        with distributed.get_task_stream(client) as stream:
+            fit, table = cm.att(FORMULA, data, **options), cm.compare_methods(FORMULA, data, methods=["ipw", "ebal"])
+    assert len(stream.data) >= 2
+    np.testing.assert_allclose(fit.bse, cm.att(FORMULA, data, **options).bse, 1e-10)
+    assert table.estimate["ipw"] == pytest.approx(effect(fit))
+
+
+def test_clusters_use_students_t(data):
+    fit = cm.att(FORMULA, data, "ipw", cluster="site")
+    assert fit.pvalues.iloc[0] == pytest.approx(2 * stats.t.sf(fit.tvalues.iloc[0], 29))
+    assert fit.conf_int(0.1).iloc[0, 1] == pytest.approx(effect(fit) + stats.t.ppf(0.95, 29) * fit.bse.iloc[0])
+
+
+def test_e_values(data):
+    assert [e_value(3.9), e_value(1 / 3.9)] == pytest.approx([3.9 + np.sqrt(3.9 * 2.9)] * 2)
+    fit = cm.ate("event ~ t", data, "unadjusted", measure="ratio")
+    expected = [e_value(np.exp(value)) for value in (effect(fit), fit.conf_int().iloc[0, 0])]
+    for measure in ("ratio", "difference"):
+        row = cm.ate("event ~ t", data, "unadjusted", measure=measure).sensitivity().e_values.iloc[0]
+        np.testing.assert_allclose([row.e_value, row.e_value_interval], expected)
+
+
+def test_rosenbaum_bounds_for_pairs():
+    # In pairs the bound is (sum d - k sum |d|) / sqrt((1 - k^2) sum d^2), with k = (gamma - 1) / (gamma + 1).
+    gaps = np.random.default_rng(0).normal(0.5, 1, 60)
+    data = {"y": np.append(gaps, 0 * gaps), "t": np.repeat([1, 0], 60), "pair": np.tile(np.arange(60), 2)}
+    deviate = (gaps.sum() - np.abs(gaps).sum() / 3) / np.sqrt(8 / 9 * gaps @ gaps)
+    table = cm.att("y ~ t", data, "given", sets="pair").sensitivity([2]).rosenbaum
+    assert table.p_value[0] == pytest.approx(2 * stats.norm.sf(deviate))
+
+
+@pytest.mark.parametrize(("n_treated", "tolerance"), [(1, 1e-9), (5, 1e-9), (3, 0.1)])
+def test_rosenbaum_bounds_against_enumeration(n_treated, tolerance):
+    scores = np.random.default_rng(1).normal(size=6)
+    assignments = np.array([np.isin(range(6), chosen) for chosen in combinations(range(6), n_treated)])
+    totals, cases = assignments @ scores, []
+    for hidden in product([0, 1], repeat=6):
+        chances = 2.0 ** (assignments @ np.array(hidden))
+        mean = np.average(totals, weights=chances)
+        cases.append((mean, np.average((totals - mean) ** 2, weights=chances)))
+    mean, variance = max(cases)
+    bound = RosenbaumBounds(scores, assignments[totals.argmax()], np.zeros(6, dtype=int)).pvalue(2)
+    # Sets with several units in both arms use an approximation that is meant for large ones.
+    assert stats.norm.isf(bound) == pytest.approx((totals.max() - mean) / np.sqrt(variance), rel=tolerance)
+
+
+def test_marginal_bound_equals_a_linear_programme():
+    y, floor, movable = np.random.default_rng(0).uniform(size=(3, 30))
+    low, high = floor + movable / 2, floor + 2 * movable
+    limits = np.block([[-np.eye(30), low[:, None]], [np.eye(30), -high[:, None]]])
+    best = linprog(np.append(-y, 0), limits, np.zeros(60), [np.append(np.ones(30), 0)], [1])
+    assert extreme_mean(y, floor, movable, 2) == pytest.approx(-best.fun)
+
+
+def test_marginal_bounds_start_at_the_estimate_and_widen(data):
+    fit = cm.ate(FORMULA, data)
+    table = fit.sensitivity().marginal
+    np.testing.assert_allclose(table.loc[0, ["lower", "upper"]].astype(float), effect(fit))
+    assert (np.diff(table.lower) < 0).all()
+    assert (np.diff(table.upper) > 0).all()
