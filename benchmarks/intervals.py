@@ -1,6 +1,6 @@
 """Bias and coverage of 95% intervals in simulations with a known truth.
 
-    python benchmarks/intervals.py [margin] [dose] [methods] [bootstrap] [--reps 500]
+python benchmarks/intervals.py [margin] [dose] [methods] [bootstrap] [--reps 500]
 """
 
 from functools import partial
@@ -35,7 +35,9 @@ def marginal_truths():
     rng = np.random.default_rng(0)
     treated = scenarios.linear(rng, 3_000_000).query("t == 1")
     trial = with_survival(rng, treated.assign(t=rng.integers(2, size=len(treated))))
-    fits = (cm.ate("Surv(time, status) ~ t", trial, "unadjusted", **how) for how in ({}, {"measure": "rmst", "time": 2}))
+    fits = (
+        cm.ate("Surv(time, status) ~ t", trial, "unadjusted", **how) for how in ({}, {"measure": "rmst", "time": 2})
+    )
     return [fit.params.iloc[0] for fit in fits]
 
 
@@ -51,7 +53,9 @@ def doses(rng, n, kind, *, curved=False):
 def mild(rng, n=600):
     """Every model is right: a logistic treatment and a linear outcome, with good overlap."""
     x = rng.normal(size=(n, 3))
-    return scenarios.frame(x, t := rng.binomial(1, expit(0.3 * x.sum(axis=1) - 0.5)), t + x.sum(axis=1) / 2 + rng.normal(size=n))
+    return scenarios.frame(
+        x, t := rng.binomial(1, expit(0.3 * x.sum(axis=1) - 0.5)), t + x.sum(axis=1) / 2 + rng.normal(size=n)
+    )
 
 
 def interval(draw, call, formula, options, rng):
@@ -75,10 +79,27 @@ def margin(reps):
     surv, (hazard, rmst) = "Surv(time, status) ~ t | .", marginal_truths()
     for call in (cm.ate, cm.att):
         yield row(f"margin, {call.__name__}, linear selection", 1, reps, poor_overlap, call, method="margin")
-        yield row(f"margin, {call.__name__}, nonlinear selection", 1, reps, partial(poor_overlap, bent=True), call, method="margin")
-        yield row(f"margin, {call.__name__}, hazard ratio", LOG_HAZARD_RATIO, reps, lambda r: with_survival(r, poor_overlap(r)), call, surv, method="margin")
+        yield row(
+            f"margin, {call.__name__}, nonlinear selection",
+            1,
+            reps,
+            partial(poor_overlap, bent=True),
+            call,
+            method="margin",
+        )
+        yield row(
+            f"margin, {call.__name__}, hazard ratio",
+            LOG_HAZARD_RATIO,
+            reps,
+            lambda r: with_survival(r, poor_overlap(r)),
+            call,
+            surv,
+            method="margin",
+        )
     yield row("otci, hazard ratio", hazard, reps, lambda r: with_survival(r, scenarios.linear(r)), cm.att, surv)
-    yield row("otci, RMST", rmst, reps, lambda r: with_survival(r, scenarios.linear(r)), cm.att, surv, measure="rmst", time=2)
+    yield row(
+        "otci, RMST", rmst, reps, lambda r: with_survival(r, scenarios.linear(r)), cm.att, surv, measure="rmst", time=2
+    )
 
 
 def inside_band(n, rng):
@@ -91,14 +112,35 @@ def dose(reps):
     for n in (500, 2000):
         for kind in ("mild", "strong", "nonlinear"):
             for method in ("gbm", "margin"):
-                yield row(f"{method}, {kind}, n = {n:,}", SLOPE, reps, partial(doses, n=n, kind=kind), cm.dose_response, method=method)
+                yield row(
+                    f"{method}, {kind}, n = {n:,}",
+                    SLOPE,
+                    reps,
+                    partial(doses, n=n, kind=kind),
+                    cm.dose_response,
+                    method=method,
+                )
         covered = replicate(partial(inside_band, n), reps).mean()
         figure = f"{covered:.3f} ({np.sqrt(covered * (1 - covered) / reps):.3f})"
         yield {"Setting": f"gbm, whole curve in the band, n = {n:,}", "Reps": reps, "Coverage (MC error)": figure}
 
 
 def methods(reps):
-    for name in ("otci", "margin", "full", "gbm", "ipw", "aipw", "cbps", "ebal", "arb", "dcb", "otw", "energy", "regression"):
+    for name in (
+        "otci",
+        "margin",
+        "full",
+        "gbm",
+        "ipw",
+        "aipw",
+        "cbps",
+        "ebal",
+        "arb",
+        "dcb",
+        "otw",
+        "energy",
+        "regression",
+    ):
         yield row(name, 1, reps, mild, cm.att, method=name)
     yield row("cbps, over-identified", 1, reps, mild, cm.att, method="cbps", over=True)
     yield row("svm", 1, reps, mild, cm.ato, method="svm")
@@ -109,7 +151,16 @@ def methods(reps):
 
 def bootstrap(reps):
     for name, count in (("ipw", reps), ("full", reps), ("otci", reps // 3), ("margin", reps // 3)):
-        yield row(f"{name}, 40 resamples", 1, count, partial(mild, n=400), cm.att, method=name, cov_type="bootstrap", n_boot=40)
+        yield row(
+            f"{name}, 40 resamples",
+            1,
+            count,
+            partial(mild, n=400),
+            cm.att,
+            method=name,
+            cov_type="bootstrap",
+            n_boot=40,
+        )
 
 
 if __name__ == "__main__":

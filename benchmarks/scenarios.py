@@ -66,3 +66,63 @@ SUITE = {
     "Quadratic": quadratic,
     "Kang-Schafer": kang_schafer,
 }
+
+
+def many_irrelevant(rng, n=2000):
+    """Sixty correlated columns, of which five matter."""
+    x = 0.5 * rng.normal(size=(n, 1)) + np.sqrt(0.75) * rng.normal(size=(n, 60))
+    log_odds = 0.6 * x[:, 3] + 0.5 * np.tanh(2 * x[:, 17]) + 0.4 * x[:, 30] * x[:, 41] - 1
+    return assign(rng, x, log_odds, x[:, 3] + np.maximum(x[:, 17], 0) + 0.7 * x[:, 30] * x[:, 41] + 0.5 * x[:, 55])
+
+
+def discrete_and_skewed(rng, n=2000):
+    """Like a registry: counts, an income with a heap at zero, a stage, flags, and noise that grows with risk."""
+    visits, stage, flags = (
+        rng.negative_binomial(2, 0.4, n),
+        rng.integers(4, size=n),
+        rng.random((n, 3)) < [0.5, 0.2, 0.05],
+    )
+    income, age = rng.lognormal(10, 1, n) * (rng.random(n) > 0.25), rng.integers(30, 90, n)
+    risk = (
+        0.6 * np.log1p(visits)
+        + 0.8 * (stage == 3)
+        + 0.7 * (income == 0)
+        + 0.5 * flags[:, 1] * (age > 65)
+        + (age - 60) / 40
+    )
+    x = np.column_stack([visits, stage, flags, income, age])
+    return assign(rng, x, 0.8 * risk - 2, 1.5 * risk - 0.1 * np.log1p(income), 0.6 + 0.3 * np.abs(risk))
+
+
+def hundred_rows(rng):
+    x = np.column_stack([rng.normal(size=(100, 3)), rng.random(100) < 0.4])
+    return assign(rng, x, 0.7 * x[:, 0] + 0.6 * x[:, 3] - 0.7, x[:, 0] + 0.4 * x[:, 1] ** 2 + x[:, 3])
+
+
+def steps(rng, n=2000):
+    """Sharp thresholds that drive both the treatment and the outcome."""
+    x = rng.uniform(size=(n, 6))
+    s = 2 * (x[:, 0] > 0.6) * (x[:, 1] > 0.3) + (x[:, 2] > 0.8) + np.exp(2 * x[:, 3]) / 3
+    return assign(rng, x, s - 2.5, 2 * s)
+
+
+FRESH = {
+    "60 columns": many_irrelevant,
+    "Discrete, skewed": discrete_and_skewed,
+    "100 rows": hundred_rows,
+    "Steps": steps,
+}
+
+
+def timing_data(n, d=10, *, share=0.25, tied=False):
+    """The linear scenario with a survival time and a dose. Tied data take three values in each column."""
+    rng = np.random.default_rng(0)
+    data = linear(rng, n, d, 1.2 * np.log(share / (1 - share)))
+    if tied:
+        data.iloc[:, :d] = data.iloc[:, :d].round().clip(-1, 1)
+    extra = {"time": rng.exponential(np.exp(-data.y / 3)).round(4) + 1e-4, "status": (rng.random(n) < 0.7) * 1}
+    return data.assign(**extra, dose=data.x1 / 2 + data.x2 / 3 + rng.normal(size=n), event=(data.y > 1) * 1)
+
+
+def terms(d=10):
+    return " + ".join(f"x{c + 1}" for c in range(d))

@@ -38,7 +38,7 @@ def alert_weights(balance: Balance, sample: Study) -> None:
     for arm, (size, own) in enumerate(zip(balance.effective_sizes, sample.in_arm, strict=True)):
         if size < _FEWEST_EFFECTIVE or size < min(own.sum() / 20, 100):
             where = f" with {sample.arm_label(arm)}" if sample.arms else ""
-            found = f"The effective sample size is only {size:.1f} of {own.sum():,} rows{where}"
+            found = f"The effective sample size is only {size:.1f}, from {own.sum():,} rows{where}"
             warn(WeightWarning(f"{found}, so the interval may be too narrow."))
 
 

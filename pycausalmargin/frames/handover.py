@@ -23,6 +23,8 @@ def unpack(packed: Mapping[str, Any]) -> Any:
     if kind == "surv":
         return Surv(tuple(unpack(part) for part in packed["parts"]))
     data = np.asarray(packed["data"], dtype=float)
+    if (missing := np.isnan(data)).any():
+        data = np.where(missing, np.nan, data)  # R's NA is a signalling NaN, which makes NumPy warn
     if kind in ("number", "logical"):
         return Numbers(data, kind == "logical")
     codes, levels = np.nan_to_num(data).astype(np.int64) - 1, _texts(packed["levels"])
@@ -59,7 +61,7 @@ class Handover(Source):
     def inputs(self, variable: str) -> list[set[str]]:
         """The columns that R saw the variable read."""
         packed = self._variables[variable]
-        return [set(_texts(part["inputs"])) for part in packed.get("parts", [packed])[-2:]]
+        return [set(_texts(part["inputs"])) for part in ([packed] if "inputs" in packed else packed["parts"][-2:])]
 
     def first_argument(self, variable: str) -> str:
         """R sends the dose beside its basis."""

@@ -40,7 +40,7 @@ class OTW(Method):
     reference: ClassVar = "Dunipace (2021)"
     breaks_ties: ClassVar = True
 
-    penalty: float | str = option(0.5, _check_penalty)
+    penalty: float | str = option(0.25, _check_penalty)
     debias: bool = option(True, check_flag)
 
     def weigh(self, sample: Study, target: Target) -> Weighting:

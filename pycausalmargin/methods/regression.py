@@ -52,6 +52,8 @@ class Regression(Method):
             x[:, covariates.shape[1] :] = np.eye(n_arms)[arm, 1:]
             predictions[:, arm], gradients[:, [arm]] = model.predict(x, population[:, None])
         means, residual = population @ predictions, y - model.fitted
-        influence = model.propagate(gradients, 0 * predictions)[0] * residual[:, None] + population[:, None] * (predictions - means)
+        influence = model.propagate(gradients, 0 * predictions)[0] * residual[:, None] + population[:, None] * (
+            predictions - means
+        )
         noise = 1.0 if model.link == "logit" else sample.sampling @ residual**2 / max(len(y) - len(model.coef), 1)
         return Estimate(means, influence, model_cov=noise * gradients.T @ model.inverse @ gradients)

@@ -62,7 +62,9 @@ def fit_flexible(
         models.append(_boost(x, standard, test, seed, noise))
         prediction[test] = models[-1].predict(x[test])
     widths[0] += 1
-    return fit_block_ridge(WithTrees(features, models), np.insert(training, 1, prediction, axis=1), widths, y, held_out, POLYNOMIAL_BLOCKS)
+    return fit_block_ridge(
+        WithTrees(features, models), np.insert(training, 1, prediction, axis=1), widths, y, held_out, POLYNOMIAL_BLOCKS
+    )
 
 
 def _trees_help(x: Matrix, y: Vector, fitted: Vector, test: Mask, seed: int) -> bool:

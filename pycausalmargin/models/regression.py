@@ -88,7 +88,11 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
 
 
 def fit_block_ridge(
-    features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int], y: Vector, folds: Index | None,
+    features: Callable[[Matrix], Matrix],
+    training: Matrix,
+    widths: list[int],
+    y: Vector,
+    folds: Index | None,
     sparse_blocks: Sequence[int],
 ) -> Regression:
     """Fit a ridge regression with a penalty for each block of features, chosen by marginal likelihood.
@@ -126,7 +130,9 @@ def fit_block_ridge(
             others = information - held.T @ held + np.diag(penalties)
             residual[rows] = response[rows] - held @ np.linalg.solve(others, moments - held.T @ response[rows])
     coef[0] += y.mean()
-    return Regression(features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties, leverage)
+    return Regression(
+        features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties, leverage
+    )
 
 
 def heavy_row_allowance(weights: Matrix, residual: Vector) -> Matrix:

@@ -119,7 +119,9 @@ def test_one_covariate_or_only_binary_ones(name, covariates):
 def test_sampling_weights_act_as_repeated_rows(name, data):
     data["copies"] = 1 + np.arange(400) % 3
     repeated, options = data.loc[data.index.repeat(data.copies)], {"tol": 1e-7} if name == "energy" else {}
-    assert effect(run(name, data, sampling_weights="copies", **options)) == pytest.approx(effect(run(name, repeated, **options)), rel=1e-6)
+    assert effect(run(name, data, sampling_weights="copies", **options)) == pytest.approx(
+        effect(run(name, repeated, **options)), rel=1e-6
+    )
 
 
 @pytest.mark.parametrize("name", ["otci", "margin", "full", "gbm"])

@@ -1,0 +1,1 @@
+"""Lets the Python package ship handover.R, which it runs through rpy2."""

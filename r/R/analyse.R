@@ -1,0 +1,136 @@
+# The entry points. They evaluate the formula, run Python, and store what it found.
+
+column_options <- c("sampling_weights", "cluster", "strata", "by", "exact", "weights", "sets", "scores", "distance")
+
+named_columns <- function(options) {
+  own <- options[intersect(names(options), column_options)]
+  if (isTRUE(own[["distance"]] %in% c("logit", "mahalanobis"))) own$distance <- NULL
+  nested <- lapply(Filter(is.list, options), named_columns)
+  as.character(unique(unlist(c(Filter(is.character, own), nested))))
+}
+
+check_named <- function(options) {
+  if (length(options) && !(length(names(options)) && all(nzchar(names(options))))) {
+    fail("Give options by name.", type = "InputError")
+  }
+  options
+}
+
+analyse <- function(verb, formula, data, options) {
+  bridge()
+  formula <- as_formula(formula)
+  frames <- if (is.list(data) && !is.data.frame(data)) unname(data) else list(data)
+  packed <- lapply(frames, function(frame) hand_over(formula, frame, named_columns(options), verb != "design"))
+  as_result(list(verb = verb, packed = packed, options = check_named(options)), frames)
+}
+
+as_result <- function(job, frames) {
+  found <- python("describe", compute(job))
+  stored <- list(format_version = format_version, job = job, text = found$text)
+  if (found$kind == "comparison") {
+    table <- tables(found)
+    return(structure(table, stored = stored, class = c("causalmargin_comparison", "data.frame")))
+  }
+  stored <- c(stored, list(frames = frames), tables(found[intersect(names(found), c("diagnostics", "heterogeneity", "members", "glance"))]))
+  if (found$kind == "fit") {
+    names <- unlist(found$names)
+    stored$coefficients <- stats::setNames(as.vector(found$params), names)
+    stored$vcov <- matrix(found$cov, length(names), dimnames = list(names, names))
+    stored[c("df", "nobs", "measure")] <- list(as.vector(found$df), found$nobs, found$measure)
+  }
+  if (length(found$comparisons)) {
+    stored$comparisons <- lapply(found$comparisons, lapply, nan_as_na)
+    stored$estimand <- found$estimand
+    if (length(found$comparisons) == 1) stored <- c(stored, cobalt_elements(stored, 1))
+  }
+  structure(stored, class = c(paste0("causalmargin_", found$kind), "causalmargin"))
+}
+
+# The elements that cobalt::bal.tab() reads, on the comparison's complete rows.
+cobalt_elements <- function(x, comparison) {
+  job <- x$job
+  while (!is.null(job$parent)) job <- job$parent
+  packed <- job$packed[[if (length(job$packed) > 1) x$job$at else 1]]
+  part <- x$comparisons[[comparison]]
+  rows <- if (length(part$rows) < packed$n_rows) part$rows
+  column <- function(variable) {
+    values <- variable$data
+    if (length(dim(values)) == 1) dim(values) <- NULL
+    if (!is.null(rows)) values <- take_rows(values, rows)
+    if (variable$kind %in% c("number", "logical")) return(if (variable$kind == "logical") as.logical(values) else values)
+    levels <- as.character(variable$levels)
+    droplevels(structure(as.integer(values), levels = levels, class = "factor"))
+  }
+  on_rows <- function(values) if (is.null(rows)) values else values[rows]
+  treat <- column(packed$variables[[if (is.null(packed$dose)) packed$treatment else packed$dose]])
+  arms <- as.character(part$arms)
+  if (length(arms)) {
+    distinct <- unique(treat)
+    labels <- if (is.logical(treat)) ifelse(distinct, "True", "False") else as.character(distinct)
+    codes <- match(labels, arms)[match(treat, distinct)]
+    treat <- if (length(arms) == 2) codes - 1L else factor(codes, seq_along(arms), arms)
+  }
+  covariates <- lapply(packed$variables[unique(unlist(packed$terms))], column)
+  sampling <- job$options[["sampling_weights"]]
+  Filter(Negate(is.null), list(
+    treat = treat, covs = if (length(covariates)) data.frame(covariates, check.names = FALSE),
+    weights = on_rows(part$weights), s.weights = if (length(sampling)) column(packed$columns[[sampling]]),
+    focal = if (length(arms) > 2 && length(part$focal)) arms[part$focal + 1]
+  ))
+}
+
+entry_point <- function(verb) {
+  function(formula, data, method = NULL, overlap = NULL, ...) {
+    analyse(verb, formula, data, list(method = method, overlap = overlap, ...))
+  }
+}
+
+att <- entry_point("att")
+atc <- entry_point("atc")
+ate <- entry_point("ate")
+ato <- entry_point("ato")
+dose_response <- entry_point("dose_response")
+
+design <- function(formula, data, estimand = "ATT", method = NULL, overlap = NULL, ...) {
+  analyse("design", formula, data, list(estimand = estimand, method = method, overlap = overlap, ...))
+}
+
+compare_methods <- function(formula, data, estimand = "ATT", methods = NULL, overlap = NULL, ...) {
+  analyse("compare_methods", formula, data, list(estimand = estimand, methods = methods, overlap = overlap, ...))
+}
+
+estimate <- function(x, ...) UseMethod("estimate")
+
+estimate.causalmargin_design <- function(x, outcome, ...) {
+  options <- check_named(list(...))
+  given <- substitute(outcome)
+  is_described <- is.character(given) || is_call_to(given, "~") ||
+    (is.name(given) && !as.character(given) %in% names(x$frames[[1]]) &&
+      inherits(get0(as.character(given), parent.frame()), c("character", "formula")))
+  packed <- hand_over_outcome(if (is_described) outcome else given, x$frames[[1]], named_columns(options), parent.frame())
+  as_result(list(verb = "estimate", parent = x$job, outcome = packed, options = options), x$frames)
+}
+
+stage <- function(name) {
+  function(...) structure(list(stage = name, options = check_named(list(...))), class = "causalmargin_stage")
+}
+
+OTCI <- stage("OTCI")
+Full <- stage("Full")
+GBM <- stage("GBM")
+IPW <- stage("IPW")
+AIPW <- stage("AIPW")
+CBPS <- stage("CBPS")
+Ebal <- stage("Ebal")
+ARB <- stage("ARB")
+DCB <- stage("DCB")
+OTW <- stage("OTW")
+Energy <- stage("Energy")
+SVM <- stage("SVM")
+BART <- stage("BART")
+CFR <- stage("CFR")
+Regression <- stage("Regression")
+Given <- stage("Given")
+Margin <- stage("Margin")
+Crump <- stage("Crump")
+Tree <- stage("Tree")

@@ -1,0 +1,4 @@
+library(testthat)
+library(causalmargin)
+
+test_check("causalmargin")
