@@ -15,6 +15,8 @@ from tabulate import tabulate
 import pycausalmargin as cm
 
 warnings.simplefilter("ignore")
+HERE = str(Path(__file__).parent)
+PREAMBLE = f"import sys, time, warnings; warnings.simplefilter('ignore'); sys.path.insert(0, {HERE!r})"
 
 
 def arguments(description, parts, **defaults):
@@ -55,7 +57,8 @@ def in_r(data, setup, timed, repeats=1, value="0"):
         path = Path(folder) / "data.bin"
         data.to_numpy(float).T.tofile(path)
         names = ", ".join(f'"{name}"' for name in data)
-        code = f"""d <- setNames(as.data.frame(matrix(readBin("{path}", "double", {data.size}), {len(data)})), c({names}))
+        code = f"""values <- readBin("{path}", "double", {data.size})
+            d <- setNames(as.data.frame(matrix(values, {len(data)})), c({names}))
             suppressMessages({{ {setup} }}); best <- Inf
             for (i in 1:{repeats}) {{ start <- Sys.time(); suppressWarnings({{ {timed} }})
               best <- min(best, as.numeric(Sys.time() - start, units = "secs")) }}
@@ -67,7 +70,7 @@ def in_r(data, setup, timed, repeats=1, value="0"):
 
 def in_new_process(setup, timed):
     """Time Python code in a fresh interpreter. Returns seconds and the process's peak memory in GB."""
-    code = f"""import sys, time, warnings; warnings.simplefilter("ignore"); sys.path.insert(0, {str(Path(__file__).parent)!r})
+    code = f"""{PREAMBLE}
 {setup}
 start = time.perf_counter()
 {timed}

@@ -50,7 +50,8 @@ def study(n=400, seed=0):
     return pd.DataFrame(
         {
             "t": t, "dose": dose, "arm": np.array(["a", "b", "c"])[arm], "age": age, "score": score, "stage": stage,
-            "y": t + noise, "y_dose": dose / 2 + noise, "y_arm": arm + noise, "event": rng.binomial(1, expit(risk + t / 2 - 0.5)),
+            "y": t + noise, "y_dose": dose / 2 + noise, "y_arm": arm + noise,
+            "event": rng.binomial(1, expit(risk + t / 2 - 0.5)),
             "time": np.minimum(time, 2).round(2) + 0.01, "status": (time < 2) * 1,
             "site": rng.integers(30, size=n), "w": rng.uniform(0.5, 2, n),
         }

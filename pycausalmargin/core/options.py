@@ -87,6 +87,7 @@ class Options:
     """Base of methods, overlap rules and settings."""
 
     def __new__(cls, *positional: Any, **given: Any) -> Self:
+        """Refuse unknown options before the dataclass raises its bare TypeError."""
         if positional:
             raise InputError(f"{cls.__name__} takes its options by name: {', '.join(cls.option_names())}.")
         check_known(given, cls.option_names(), cls.__name__)

@@ -83,14 +83,13 @@ class Balance:
         cell = self.study.treatment * size + place
         for weights in (self.study.sampling, self.study.sampling * self.weights):
             curves = np.cumsum(np.bincount(cell, weights, size * len(self.study.arms)).reshape(-1, size), axis=1)
-            curves /= curves[:, -1:]
-            gaps.append(float((curves.max(axis=0) - curves.min(axis=0)).max()))
+            gaps.append(float(np.ptp(curves / curves[:, -1:], axis=0).max()))
         return gaps[0], gaps[1]
 
     def second_order_terms(self) -> Iterator[tuple[int, int]]:
         """The pairs of columns whose centred product says something that the columns do not."""
         covariates = self.study.covariates
-        yield from ((column, column) for column in np.flatnonzero(~covariates.is_binary))
+        yield from ((column, column) for column in np.flatnonzero(~covariates.is_binary).tolist())
         yield from (
             (a, b) for a, b in combinations(covariates.shown, 2) if covariates.blocks[a] != covariates.blocks[b]
         )

@@ -35,10 +35,12 @@ def read_formula(text: object, columns: Sequence[str], named: Collection[str], *
     right = _split(sides[-1], "|")
     if len(sides) != 2 or len(right) > 1 + has_outcome or not all((*sides, *right)):
         raise FormulaError(f"Write the formula as {shape}, not {text!r}.")
-    outcome, treatment, covariates = (sides[0], *right, "1")[:3] if has_outcome else (None, *sides)
+    outcome = sides[0] if has_outcome else None
+    treatment, covariates = [*right, "1"][:2] if has_outcome else sides
     if parse(treatment).value in ("+", "*", ":") and parse(treatment).kind == "call":
         raise FormulaError(
-            f"The treatment must be one variable, not {treatment!r}. Write {shape}; for a curve use poly(), bs() or ns()."
+            f"The treatment must be one variable, not {treatment!r}. "
+            f"Write {shape}; for a curve use poly(), bs() or ns()."
         )
     taken = {*named, *parse(treatment).names(), *(parse(outcome).names() if outcome else ())}
     others = tuple(quote(column) for column in columns if column not in taken)
@@ -64,7 +66,7 @@ def _expand(text: str, dot: tuple[str, ...]) -> tuple[tuple[tuple[str, ...], ...
     from formulaic.errors import FormulaicError
 
     symbols: dict[str, str] = {}
-    pieces, written, tokens, at = [], set(), tokenize(text), 0
+    pieces, written, tokens, at = [], set[str](), tokenize(text), 0
     while at < len(tokens):
         token, at = tokens[at], at + 1
         if token.kind != "name":

@@ -196,10 +196,11 @@ _LEARNED = {
     "cut": _cut,
 }
 LEARNS_FROM_DATA = frozenset(_LEARNED)
+_AS_IN_NUMPY = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "sin", "cos", "tan")
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "sin", "cos", "tan")},
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod, "%/%": np.floor_divide,
-    "unary -": np.negative, "unary +": np.positive, "ceiling": np.ceil,
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY},
+    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod,
+    "%/%": np.floor_divide, "unary -": np.negative, "unary +": np.positive, "ceiling": np.ceil,
     "log": lambda x, base=np.e: np.log(x) / np.log(base),
     "round": lambda x, digits=0: np.round(x, int(digits)),
     "pmin": lambda *xs: reduce(np.minimum, xs),

@@ -78,9 +78,10 @@ def build_covariates(terms: list[tuple[str, ...]], values: Mapping[str, Numbers 
     if sum(widths) > MOST_TERMS or sum(widths) * n_rows > MOST_CELLS:
         raise SizeLimitError(
             f"The covariates make {sum(widths):,} columns of {n_rows:,} rows, past the limit of {MOST_TERMS:,} columns "
-            f"or {MOST_CELLS:,} cells. The widest term is {':'.join(terms[int(np.argmax(widths))])}; merge its levels or drop it."
+            f"or {MOST_CELLS:,} cells. "
+            f"The widest term is {':'.join(terms[int(np.argmax(widths))])}; merge its levels or drop it."
         )
-    matrix, columns = np.empty((n_rows, sum(widths)), order="F"), []
+    matrix, columns = np.empty((n_rows, sum(widths)), order="F"), list[Column]()
     blocks: dict[object, int] = {}
     for term in terms:
         parts, start, term_name = [values[variable] for variable in term], len(columns), ":".join(map(plain_name, term))

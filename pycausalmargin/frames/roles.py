@@ -76,7 +76,8 @@ def read_arms(value: Value, name: str, estimand: str, treated: Any, reference: A
     if treated is None and (estimand == "ATT" or (estimand == "ATC" and reference is None)):
         option = "reference" if estimand == "ATC" and len(levels) > 2 else "treated"
         raise InputError(
-            f"Say which level of {name} is meant, with {option}=. Its levels are {listing(map(repr, levels), MOST_ARMS)}."
+            f"Say which level of {name} is meant, with {option}=. "
+            f"Its levels are {listing(map(repr, levels), MOST_ARMS)}."
         )
     reference = reference or next(level for level in levels if level != treated)
     arms = arms.with_levels(list(dict.fromkeys([reference, *levels])))

@@ -125,5 +125,5 @@ def _from_pandas(frame: pd.DataFrame) -> Any:
         data = value.codes + 1.0 if isinstance(value, Factor) else np.ascontiguousarray(value.values)
         kind = "factor" if isinstance(value, Factor) else "logical" if value.is_logical else "number"
         levels = list(value.levels) if isinstance(value, Factor) else []
-        columns.append(_call("unpack_column", FloatSexpVector.from_memoryview(memoryview(data)), kind, levels))
+        columns.append(_call("unpack_column", FloatSexpVector.from_memoryview(data.data), kind, levels))
     return _call("as_frame", ListSexpVector(columns), [str(name) for name in frame.columns])

@@ -42,7 +42,7 @@ class Node:
     named: tuple[tuple[str, "Node"], ...] = ()
 
     def walk(self) -> list["Node"]:
-        """This node and all below it."""
+        """The node and all below it."""
         return [self, *(node for child in (*self.arguments, *dict(self.named).values()) for node in child.walk())]
 
     def names(self) -> set[str]:
@@ -127,7 +127,7 @@ class _Parser:
         return inner
 
     def call(self, function: Token, depth: int) -> Node:
-        arguments, named = [], []
+        arguments, named = list[Node](), list[tuple[str, Node]]()
         while not self.accept(")"):
             if arguments or named:
                 self.expect(",")

@@ -26,7 +26,7 @@ class Numbers:
     @property
     def missing(self) -> Mask:
         """The rows with a missing value."""
-        return np.isnan(self.values) if self.values.ndim < 2 else np.isnan(self.values).any(axis=1)
+        return np.isnan(self.values if self.values.ndim < 2 else np.abs(self.values).sum(axis=1))
 
     def take(self, rows: Index | slice) -> "Numbers":
         """The given rows."""
@@ -85,7 +85,7 @@ Value: TypeAlias = Numbers | Factor | Surv
 def label(value: Any) -> str:
     """Write a value as a level: 1, 1.0 and "1" are the same label."""
     if isinstance(value, float | np.floating):
-        return str(int(value)) if float(value).is_integer() and abs(value) < 1e17 else f"{value:.15g}"
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < 1e17 else f"{value:.15g}"
     return str(value)
 
 
@@ -118,6 +118,9 @@ def from_series(series: pd.Series, name: str) -> Numbers | Factor:
     if kind in "Mm":
         days = pd.to_timedelta(series) if kind == "m" else pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
         return Numbers((days / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan))
+    if kind in "iu" and series.notna().any() and max(int(series.max()), -int(series.min())) > 2**53:
+        codes, levels = pd.factorize(series, sort=True)  # identifiers, which floats would merge
+        return Factor(codes, tuple(map(str, levels)))
     if kind in "biuf":
         values = series.to_numpy(float, na_value=np.nan)
         if kind == "i" and len(values) and not values.min() > _R_INTEGER_NA:

@@ -43,7 +43,8 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
     results = [result for batch in parallel_map(_run, batches, n_jobs, "Resamples") for result in batch]
     failures = [result for result in results if isinstance(result, str)]
     if failures:
-        found = f"{len(failures):,} of {n_boot:,} resamples failed, most often with: {Counter(failures).most_common(1)[0][0]}"
+        commonest = Counter(failures).most_common(1)[0][0]
+        found = f"{len(failures):,} of {n_boot:,} resamples failed, most often with: {commonest}"
         if len(failures) > _MOST_FAILED * n_boot:
             raise ConvergenceError(found)
         warn(ModelWarning(found))
@@ -52,7 +53,7 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
 
 def _run(study: Study, refit: Callable[[Study], Vector], scheme: str, numbers: range) -> list[Vector | str]:
     groups = None if study.clusters is None else members(renumber(study.clusters))
-    size, results = len(study) if groups is None else len(groups), []
+    size, results = len(study) if groups is None else len(groups), list[Vector | str]()
     for number in numbers:
         rng = np.random.default_rng([study.seed, number])
         units = rng.integers(size, size=size) if scheme == "resample" else rng.permutation(size)[: size // 2]

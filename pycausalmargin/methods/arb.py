@@ -61,7 +61,7 @@ class ARB(Method):
             intercept, coef = _elastic_net(x[rows], y[rows], folds)
             residual = y[rows] - intercept - x[rows] @ coef
             means[arm] = intercept + share[rows] @ residual
-            freedom = max(len(rows) - 1 - np.count_nonzero(coef), 1)
+            freedom = max(len(rows) - 1 - int(np.count_nonzero(coef)), 1)
             influence[rows, arm] = share[rows] * residual * np.sqrt(len(rows) / freedom)
         return Estimate(means, influence)
 

@@ -11,7 +11,7 @@ from pycausalmargin.core.errors import import_extra
 from pycausalmargin.core.options import check_count, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.methods.base import UNCENSORED, Method
+from pycausalmargin.methods.base import OutcomeLearner
 from pycausalmargin.models.augmentation import training_order
 from pycausalmargin.models.propensity import finite_log_odds
 
@@ -19,7 +19,7 @@ ROW_LIMIT = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class BART(Method):
+class BART(OutcomeLearner):
     """One sum of trees for the outcome, given the arm, the covariates and the propensity score.
 
     The standard error is the posterior SD of the average effect over the target rows.
@@ -32,13 +32,6 @@ class BART(Method):
     name: ClassVar = "bart"
     title: ClassVar = "Bayesian additive regression trees"
     reference: ClassVar = "Chipman, George and McCulloch (2010)"
-    treatments: ClassVar = frozenset({"binary"})
-    outcomes: ClassVar = UNCENSORED
-    adjust: ClassVar = "flexible"
-    has_weights: ClassVar = False
-    has_own_model: ClassVar = True
-    uses_outcome: ClassVar = True
-    breaks_ties: ClassVar = True
 
     trees: int = option(100, check_count)
     draws: int = option(500, check_count, 10)

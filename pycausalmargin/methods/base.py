@@ -83,3 +83,16 @@ class Method(Options):
         """Refuse a problem past a stated limit, before anything is allocated."""
         if size > limit:
             raise SizeLimitError(f"{self.name} is limited to {limit:,} {what}, and this has {size:,}. {alternative}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeLearner(Method):
+    """A method that learns two arms' outcomes directly, and has no weights."""
+
+    treatments: ClassVar = frozenset({"binary"})
+    outcomes: ClassVar = UNCENSORED
+    adjust: ClassVar = "flexible"
+    has_weights: ClassVar = False
+    has_own_model: ClassVar = True
+    uses_outcome: ClassVar = True
+    breaks_ties: ClassVar = True

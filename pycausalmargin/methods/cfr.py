@@ -13,14 +13,14 @@ from pycausalmargin.core.options import check_choice, check_count, check_number,
 from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.methods.base import UNCENSORED, Method
+from pycausalmargin.methods.base import OutcomeLearner
 from pycausalmargin.models.augmentation import training_order
 
 _BATCH_PER_ARM, _CHECK_EVERY, _PATIENCE = 50, 25, 12
 
 
 @dataclass(frozen=True, kw_only=True)
-class CFR(Method):
+class CFR(OutcomeLearner):
     """A network with a shared representation, pushed to look alike in both arms, and a head for each arm.
 
     Batches hold 50 rows of each arm, which stands for the source's loss weights. Training stops when the
@@ -41,13 +41,6 @@ class CFR(Method):
     name: ClassVar = "cfr"
     title: ClassVar = "counterfactual regression"
     reference: ClassVar = "Shalit, Johansson and Sontag (2017)"
-    treatments: ClassVar = frozenset({"binary"})
-    outcomes: ClassVar = UNCENSORED
-    adjust: ClassVar = "flexible"
-    has_weights: ClassVar = False
-    has_own_model: ClassVar = True
-    uses_outcome: ClassVar = True
-    breaks_ties: ClassVar = True
 
     alpha: float = option(0.1, check_number, 0)
     ipm: str = option("wasserstein", check_choice, ("wasserstein", "mmd", "linear"))

@@ -71,8 +71,10 @@ class IPW(Method):
         residuals = sample.in_arm - chances
         if target.focal is not None:
             tilt_slopes = np.eye(len(chances))[:, [target.focal]] - chances
+        elif target.estimand == "ATO":
+            tilt_slopes = 1 / (chances * (1 / chances).sum(axis=0)) - chances
         else:
-            tilt_slopes = 1 / (chances * (1 / chances).sum(axis=0)) - chances if target.estimand == "ATO" else 0.0
+            tilt_slopes = np.zeros((1, 1))
         model = WeightModel(
             [(basis, slope) for slope in (tilt_slopes - residuals)[1:]],
             [(basis, sample.shares * residual) for residual in residuals[1:]],

@@ -1,4 +1,4 @@
-"""Optimal-transport weights (Yan et al., "Exploiting Geometry for Treatment Effect Estimation via Optimal Transport")."""
+"""Optimal-transport weights (Yan et al.)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -94,7 +94,7 @@ def augmented_means(
 
 
 def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
-    rows, risk = np.flatnonzero(share), share @ y
+    rows, risk = np.flatnonzero(share), float(share @ y)
     if not 1e-12 < risk < 1 - 1e-12:
         return np.full(len(y), round(risk), dtype=float)
     margin = min(risk, 1 - risk) / 100

@@ -37,6 +37,7 @@ class KernelMap:
         return cls(landmarks, gamma, np.linalg.inv(np.linalg.cholesky(kernel)).T)
 
     def __call__(self, x: Matrix) -> Matrix:
+        """Apply it to rows."""
         features = np.empty((len(x), len(self.landmarks)))
         for part in chunks(*features.shape):
             features[part] = gaussian_kernel(x[part], self.landmarks, self.gamma) @ self.whitening
@@ -66,6 +67,7 @@ class Unskew:
         return cls(tables)
 
     def __call__(self, x: Matrix) -> Matrix:
+        """Apply it to rows."""
         even = np.clip(x, -5, 5)
         for column, (values, scores) in self.tables.items():
             even[:, column] = np.interp(x[:, column], values, scores)
@@ -122,6 +124,7 @@ class Features:
         ]
 
     def __call__(self, x: Matrix) -> Matrix:
+        """Apply it to rows."""
         return np.hstack(self.blocks(x))
 
 

@@ -25,6 +25,7 @@ class WithTrees:
     models: list[Any]
 
     def __call__(self, x: Matrix) -> Matrix:
+        """Evaluate the features."""
         prediction = np.mean([model.predict(x) for model in self.models], axis=0)
         return np.insert(self.features(x), 1, prediction, axis=1)
 
@@ -50,7 +51,7 @@ def fit_flexible(
     features = Features.on(x, n_free, unskew, column_relevance(unskew(x[:, n_free:]), y), population)
     widths = [block.shape[1] for block in features.blocks(x[:1])]
     training = np.empty((len(x), sum(widths)))
-    for part in chunks(*training.shape, 1 << 19):
+    for part in chunks(len(x), sum(widths), 1 << 19):
         training[part] = features(x[part])
     held_out = None if units is None else folds
     ridge = fit_block_ridge(features, training, widths, y, held_out, POLYNOMIAL_BLOCKS)

@@ -50,7 +50,7 @@ def libsvm(
 def e1071_matrix(covariates: Covariates) -> Matrix:
     """The matrix that R's e1071 builds: numbers scaled, and every factor but the first without its first level."""
     order = np.argsort([column.position for column in covariates.columns])
-    columns, seen = [], []
+    columns, seen = [], list[int]()
     for at in order:
         about, values = covariates.columns[at], covariates.values[:, at]
         if about.level is None:

@@ -64,11 +64,11 @@ def _fit_multinomial(basis: Matrix, in_arm: Mask, shares: Vector, ridge: Vector)
 
 
 def separated_rows(sample: Study, fit: Minimum) -> Mask:
-    """An (arms, rows) table that marks where the fitted chance of an arm is heading for zero."""
+    """Mark the rows whose fitted chance of some arm is heading for zero."""
     if np.abs(fit.last_step).sum() < 1e-4:
-        return np.zeros_like(sample.in_arm)
+        return np.zeros(len(sample), dtype=bool)
     drift = np.vstack([np.zeros(len(sample)), fit.last_step @ sample.covariates.basis.T])
-    return drift.max(axis=0) - drift > 0.05
+    return np.ptp(drift, axis=0) > 0.05
 
 
 def describe_separation(sample: Study, fit: Minimum, rows: Mask) -> str:
@@ -81,7 +81,7 @@ def describe_separation(sample: Study, fit: Minimum, rows: Mask) -> str:
 
 def check_separation(sample: Study, target: Target, fit: Minimum) -> None:
     """Refuse separation inside the target population. Outside it, those rows just get no weight."""
-    rows = separated_rows(sample, fit).any(axis=0)
+    rows = separated_rows(sample, fit)
     if not rows.any():
         return
     found = describe_separation(sample, fit, rows)
@@ -93,7 +93,7 @@ def check_separation(sample: Study, target: Target, fit: Minimum) -> None:
 def finite_log_odds(sample: Study) -> Vector:
     """The log odds of two arms, for ordering rows. Under partial separation a weak prior keeps them finite."""
     propensity = fit_propensity(sample)
-    rows = separated_rows(sample, propensity.fit).any(axis=0)
+    rows = separated_rows(sample, propensity.fit)
     if rows.all():
         check_separation(sample, Target("ATE"), propensity.fit)
     if rows.any():

@@ -120,7 +120,7 @@ def fit_block_ridge(
         proposed = (noise * freedom / (squares + 1e-300)).clip(1e-9 * sizes, 4 * sizes)
 
     leverage = np.empty(len(y))
-    for part in chunks(*training.shape, 1 << 19):
+    for part in chunks(len(y), len(coef), 1 << 19):
         whitened = training[part] @ root
         leverage[part] = np.minimum(np.einsum("ic,ic->i", whitened, whitened), 0.999)
     residual = (response - training @ coef) / (1 - leverage)

@@ -39,6 +39,7 @@ class DoseBasis:
         return cls(sample, centre, scale)
 
     def __call__(self, doses: Vector) -> Matrix:
+        """The rows of the model at some doses."""
         return np.column_stack([np.ones(len(doses)), (dose_columns(self.sample, doses) - self.centre) / self.scale])
 
     def convert(self, coef: Vector, other: "DoseBasis") -> Vector:
@@ -152,15 +153,19 @@ def _doubly_robust(sample: Study, weighting: Weighting, basis: DoseBasis, link: 
     place = np.interp(dose, grid, np.arange(len(grid)))
     below = np.minimum(place.astype(np.int64), len(grid) - 2)
     residual = sample.observed.values - model.fitted
-    pseudo = columns @ (to_terms @ curve) + np.interp(dose, grid, to_rest @ curve) + weights * residual
+    # A weighted regression of the residuals stands for weight times residual, as a Hajek mean stands for a
+    # Horvitz-Thompson one: the limit is the same, but no single weight can run away with the curve.
+    trend, trend_loadings, _ = _project(columns, residual, weights * sample.sampling, "identity")
+    pseudo = columns @ (to_terms @ curve + trend) + np.interp(dose, grid, to_rest @ curve)
     coef, loadings, left = _project(columns, pseudo, sample.sampling, link)
     upper = loadings * (place - below)[:, None]
     on_grid = sum_by(below, loadings - upper, len(grid)) + sum_by(below + 1, upper, len(grid))
     on_grid = to_terms.T @ (columns.T @ loadings) + to_rest.T @ on_grid
 
-    direct = loadings * weights[:, None]
+    direct = trend_loadings @ (columns.T @ loadings)
     implied, bias = model.propagate(gradients @ on_grid, -direct)
     influence = loadings * left[:, None] + np.outer(shares * (level - shares @ level), on_grid.sum(axis=0))
+    influence += direct * residual[:, None]
     influence[drawn] += drawn_shares[:, None] * (changes - drawn_shares @ changes) @ on_grid
     influence[model.rows] += implied * residual[model.rows, None]
     if adjust == "linear":  # this model is fitted with the weights, so they act through it too

@@ -33,7 +33,7 @@ class Crump(Overlap):
     def select(self, sample: Study, target: Target) -> Selection:
         """Compare on ``1 / (e (1 - e))``, so that rounding cannot drop the boundary row."""
         propensity = fit_propensity(sample)
-        if separated_rows(sample, propensity.fit).any(axis=0).all():
+        if separated_rows(sample, propensity.fit).all():
             check_separation(sample, target, propensity.fit)
         log_odds = np.clip(snap(propensity.log_odds[0]), -200, 200)
         variances = 2 + 2 * np.cosh(log_odds)

@@ -1,4 +1,4 @@
-"""The margin of a support vector machine (Ghosh, "Relaxed covariate overlap and margin-based causal effect estimation")."""
+"""The margin of a support vector machine (Ghosh)."""
 
 from dataclasses import dataclass
 from itertools import combinations

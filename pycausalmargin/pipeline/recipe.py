@@ -123,12 +123,11 @@ def make_recipe(
     if isinstance(method, Method):
         check_known(options, (*method.option_names(), *known), f"The call with {type(method).__name__}(...)")
         return Recipe(estimand, replace(method, **options), overlap)
-    name = (
-        method.name
-        if isinstance(method, type) and issubclass(method, Method)
-        else check_choice("method", method, ("margin", *METHODS))
-    )
-    kind = method if isinstance(method, type) else METHODS[name if name != "margin" else "gbm" if is_dose else "full"]
+    if isinstance(method, type) and issubclass(method, Method):
+        name, kind = method.name, method
+    else:
+        name = check_choice("method", method, ("margin", *METHODS))
+        kind = METHODS[name if name != "margin" else "gbm" if is_dose else "full"]
     if name == "margin":
         if overlap is not None and not isinstance(overlap, Margin):
             raise InputError(f'method="margin" has its own overlap rule. Use method="{kind.name}" with {overlap.name}.')

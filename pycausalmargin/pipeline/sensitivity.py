@@ -76,7 +76,7 @@ def marginal_bounds(result: Result, gammas: Sequence[float]) -> Rows:
     if "means" not in effect.details or target.estimand == "ATO":
         return []
     y, means, rows = effect.details["values"], effect.details["means"], []
-    link = {"ratio": np.log, "odds_ratio": logit}.get(str(result.analysis.measure), np.asarray)
+    link: Any = {"ratio": np.log, "odds_ratio": logit}.get(str(result.analysis.measure), np.asarray)
     limits = (0, 1) if sample.observed.kind == "binary" else (-np.inf, np.inf)
 
     def reach(arm: int, gamma: float) -> Vector:

@@ -240,7 +240,7 @@ def margin_size(comparison: Comparison, ax: Any, sizes: Vector) -> Any:
     assert comparison.selection is not None
     ax, observed = new_axes(ax), comparison.selection.kept.sum()
     ax.hist(sizes, 25, color=BLUE, alpha=0.6, label=f"{len(sizes):,} resamples")
-    ax.axvline(observed, color=ORANGE, label=f"Observed: {observed:,} of {len(comparison.whole):,}")
+    ax.axvline(observed, ymax=0.88, color=ORANGE, label=f"Observed: {observed:,} of {len(comparison.whole):,}")
     ax.set(xlabel="Rows in the margin", ylabel="Resamples", ymargin=0.2)
     legend(ax, ncols=2, loc="upper center")
     title(ax, comparison.name)

@@ -40,9 +40,10 @@ def number(value: Any) -> str:
         return "" if value is None or value is pd.NA else str(value)
     if np.isnan(value):
         return ""
-    if isinstance(value, int | np.integer) or 1000 <= abs(value) < 1e15:
+    size = abs(float(value))
+    if isinstance(value, int | np.integer) or 1000 <= size < 1e15:
         return f"{value:,.0f}"
-    return "0" if value == 0 else f"{value:#.4g}".removesuffix(".") if abs(value) >= 1e-3 else f"{value:.2e}"
+    return "0" if value == 0 else f"{value:#.4g}".removesuffix(".") if size >= 1e-3 else f"{value:.2e}"
 
 
 def p_value(value: float) -> str:
@@ -139,6 +140,8 @@ class Text(Renders):
         text, level = escape(self.text, form), {"title": 1, "heading": 2}.get(self.role)
         if form == "html":
             return f"<h{level}>{text}</h{level}>" if level else f'<p class="{self.role}">{text}</p>'
+        if self.role == "warning" and form != "latex":
+            return f"- {text}" if form == "markdown" else textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ")
         if form == "text":
             return f"{text}\n{'=-'[level - 1] * min(len(text), _WIDTH)}" if level else textwrap.fill(text, _WIDTH)
         if not level:

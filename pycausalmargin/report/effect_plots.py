@@ -143,7 +143,7 @@ def tuning(plan: Plan, results: Results | None, ax: Any = None) -> Any:
 
     Draws one panel for each inside ``ax``. Estimates are for the first effect, from refits.
     """
-    method, analysis = plan.recipe.method, results and results.analysis
+    method, analysis = plan.recipe.method, results.analysis if results else None
     labels = ["Estimate", "Worst imbalance", "Least effective size"]
     if method.name == "otci":
         grid = [(gamma, alpha) for gamma in _GAMMAS for alpha in _ALPHAS]

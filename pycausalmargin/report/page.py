@@ -17,7 +17,8 @@ from pycausalmargin.report.canvas import SIZE
 from pycausalmargin.report.document import Document, Facts, Renders, Text
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white;
+  max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.6rem; } h2 { font-size: 1.15rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc; }
 table { border-collapse: collapse; margin: 1rem 0; font-size: 0.88rem; display: block; overflow-x: auto; }
 th, td { padding: 0.2rem 0.6rem; font-variant-numeric: tabular-nums; } th { border-bottom: 1px solid #444; }
@@ -44,7 +45,8 @@ class Figure(Renders):
         figure, image = matplotlib.figure.Figure((SIZE[0], self.height), layout="constrained"), io.BytesIO()
         self.draw(ax=figure.subplots())
         figure.savefig(image, format="png", dpi=110, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-        return f'<img alt="{html.escape(self.description)}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+        encoded = base64.b64encode(image.getvalue()).decode()
+        return f'<img alt="{html.escape(self.description)}" src="data:image/png;base64,{encoded}">'
 
 
 def page(title: str, blocks: Sequence[Renders]) -> str:
@@ -52,7 +54,10 @@ def page(title: str, blocks: Sequence[Renders]) -> str:
     head = (
         f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(title)}</title>'
     )
-    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{Document(blocks).as_html()}\n</body></html>\n'
+    body = Document(blocks).as_html()
+    return (
+        f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{body}\n</body></html>\n'
+    )
 
 
 def methods_paragraph(plan: Plan, results: Results) -> Text:

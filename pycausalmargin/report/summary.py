@@ -94,7 +94,7 @@ def check_facts(plan: Plan, results: Results | None) -> Facts:
 
 def warning_blocks(warnings: Iterable[CausalMarginWarning]) -> list[Renders]:
     """The warnings, under a heading if there are any."""
-    texts = [Text(f"- {warning}", "warning") for warning in warnings]
+    texts = [Text(str(warning), "warning") for warning in warnings]
     return [Text("Warnings", "heading"), *texts] if texts else []
 
 

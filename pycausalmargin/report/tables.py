@@ -83,13 +83,14 @@ def _convention(comparison: Comparison, binary: str) -> str:
         return f"Weighted covariances with {whole.treatment_name}, over the unweighted SDs."
     what = f"{whole.arms[1]} minus {whole.arms[0]}" if whole.kind == "binary" else "the largest over pairs of arms"
     binaries = "standardised too" if binary == "std" else "differences in proportions"
-    return f"Differences are {what}, over {_DENOMINATORS[comparison.target.estimand]} before and after. Binary columns are {binaries}."
+    denominator = _DENOMINATORS[comparison.target.estimand]
+    return f"Differences are {what}, over {denominator} before and after. Binary columns are {binaries}."
 
 
 def table_one(comparison: Comparison) -> Table:
     """Mean (SD), or per cent, of each covariate in each arm before and after adjustment."""
     balance, whole = comparison.balance, comparison.whole
-    covariates, columns = whole.covariates, {}
+    covariates, columns = whole.covariates, dict[str, list[Any]]()
     centre, scale, (low, high) = covariates.values.mean(axis=0), covariates.values.std(axis=0), covariates.range
     is_share = covariates.is_binary & (low == 0) & (high == 1)
     sizes = whole.in_arm.sum(axis=1), balance.effective_sizes

@@ -35,7 +35,9 @@ def estimand(plan: Plan) -> str:
     if not _lost_target_rows(plan):
         return name
     overlap = plan.recipe.overlap
-    return f"{name} {'among matched rows' if overlap is None else 'in the margin' if overlap.name == 'margin' else 'after trimming'}"
+    if overlap is None:
+        return f"{name} among matched rows"
+    return f"{name} {'in the margin' if overlap.name == 'margin' else 'after trimming'}"
 
 
 def population(plan: Plan) -> str:
@@ -108,7 +110,7 @@ def correction(results: Results) -> str:
         is_common = recipe.name == "regression" and not getattr(recipe.method, "interactions", True)
         return "the method's own outcome model" + (", with one effect for all rows" if is_common else "")
     model = (
-        "a flexible outcome model (ridge regression and boosted trees)"
+        "a flexible outcome model (ridge regression, with boosted trees if they help)"
         if analysis.adjust == "flexible"
         else "a linear outcome model"
     )

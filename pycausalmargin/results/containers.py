@@ -30,7 +30,8 @@ class _Several(Estimates):
         for name, fit in named.items():
             if list(fit.params.index) != list(first.params.index):
                 raise DataError(
-                    f"{name} has the effects {listing(fit.params.index)}, unlike {next(iter(named))}. The arms must agree."
+                    f"{name} has the effects {listing(fit.params.index)}, unlike {next(iter(named))}. "
+                    "The arms must agree."
                 )
 
     @property

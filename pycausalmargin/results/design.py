@@ -57,7 +57,8 @@ class Design(Summarised):
     def __getitem__(self, name: str) -> "Design":
         if name not in self.comparisons:
             raise InputError(
-                f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} Choose from {listing(self.comparisons)}."
+                f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} "
+                f"Choose from {listing(self.comparisons)}."
             )
         chosen, others = self._plan.comparisons[self.comparisons.index(name)], [f"{o}: " for o in self if o != name]
         warnings = tuple(warning for warning in self._plan.warnings if not str(warning).startswith(tuple(others)))
@@ -232,7 +233,7 @@ class Design(Summarised):
         return frame.assign(**{str(name): added[name].array for name in added})
 
     def to_frame(self, *, all_rows: bool = False) -> pd.DataFrame:
-        """The rows with positive weight, with ``weights`` (times any sampling weights), ``matched_set`` and ``score``."""
+        """The rows with weight, adding ``weights`` (times any sampling weights), ``matched_set`` and ``score``."""
         return self._join(*self._added_columns(all_rows=all_rows))
 
     def to_r(self, *, all_rows: bool = False) -> Any:

@@ -158,7 +158,8 @@ class Fit(Estimates):
         """
         part = self._results.parts[0]
         if doses is None:
-            doses = np.linspace(*np.quantile(part.comparison.sample.treatment, [0.01, 0.99]), 50)
+            low, high = np.quantile(part.comparison.sample.treatment, [0.01, 0.99])
+            doses = np.linspace(low, high, 50)
         return Table.of(
             curves.dose_curve(part, outcome_tables.as_vector("doses", doses), alpha, float(self._wald.critical(alpha)))
         )

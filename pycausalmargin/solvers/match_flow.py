@@ -144,7 +144,7 @@ def _serve(
                         limit, end, end_price = level + stop_price - prices[node], node, stop_price
                 scans += starts[node + 1] - starts[node]
                 for at in range(starts[node], starts[node + 1]):
-                    partner = np.int64(partners[at])
+                    partner = partners[at] + 0  # widened, to share a heap with the source
                     if own_side[node]:
                         reached = level + max(lengths[at] - prices[node] - prices[partner], 0.0)
                     else:

@@ -20,10 +20,10 @@ class SinkhornSolution:
     converged: bool
 
 
-def _kernel(x: Matrix, z: Matrix, penalty: float, dtype: type, *, rescale: bool = False) -> Matrix:
+def _kernel(x: Matrix, z: Matrix, penalty: float, dtype: type[np.floating], *, rescale: bool = False) -> Matrix:
     """``exp(-C / penalty)``. Rescaling makes each row's largest entry 1, so that no row underflows."""
     kernel, norms = np.empty((len(x), len(z)), dtype), (z**2).sum(axis=1) / 2
-    for part in chunks(*kernel.shape, 1 << 20):
+    for part in chunks(len(x), len(z), 1 << 20):
         exponent = x[part] @ z.T - norms
         exponent -= exponent.max(axis=1, keepdims=True) if rescale else (x[part] ** 2).sum(axis=1, keepdims=True) / 2
         kernel[part] = np.exp(np.maximum(exponent / penalty, -50))

@@ -129,8 +129,8 @@ class _Problem:
         yield np.stack([gram(self.source, shares), np.outer(shares @ self.source, self.demand @ self.target)])
         rows, columns = (slice(None, None, 1 + len(points) // _SAMPLE) for points in (self.source, self.target))
         source, target, demand = self.source[rows], self.target[columns], self.demand[columns]
-        distances = (a @ self.form @ b.T for a, b in ((source, target), (source, source), (target, target)))
-        small = DenseProblem(*distances, self.sizes[rows], demand / demand.sum(), self.alpha, self.gamma)  # type: ignore[call-arg]
+        cost, own, other = (a @ self.form @ b.T for a, b in ((source, target), (source, source), (target, target)))
+        small = DenseProblem(cost, own, other, self.sizes[rows], demand / demand.sum(), self.alpha, self.gamma)
         plan = mirror_descent(small, _MIRROR_STEPS)
         yield np.stack([gram(source, plan.sum(axis=1)), source.T @ plan @ target])
 

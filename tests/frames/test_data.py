@@ -125,6 +125,10 @@ def test_missing_options(data):
     assert {"is.na(age)", "stage[(missing)]"} <= set(kept.balance().index)
 
 
+def test_long_identifiers_stay_distinct(data):
+    same(fit(data.assign(site=data.site + 2**60), cluster="site"), fit(data, cluster="site"))
+
+
 def test_rs_integer_na_is_missing(data):
     data["age"] = data.age.astype(np.int32).where(data.index != 4, -(2**31))
     same(fit(data), fit(data.drop(4)))

@@ -74,9 +74,12 @@ def test_failed_resamples_are_counted(data):
 
 @pytest.mark.parametrize("method", ["otci", "full", "margin"])
 def test_matching_is_half_sampled(data, method):
-    fit = cm.att(FORMULA, data, method, adjust="linear", cov_type="bootstrap", n_boot=60)
+    options = {"method": method, "adjust": "linear"}
+    fit = cm.att(FORMULA, data, cov_type="bootstrap", n_boot=60, **options)
     assert "half-sampling" in str(fit.summary())
-    assert fit.bse.iloc[0] == pytest.approx(cm.att(FORMULA, data, method, adjust="linear").bse.iloc[0], rel=0.35)
+    spread = np.std([effect(cm.att(FORMULA, study(seed=seed), **options)) for seed in range(1, 61)], ddof=1)
+    # Each figure has a Monte Carlo error of 9%, and half-samples may count the noise of matching twice.
+    assert 0.7 < fit.bse.iloc[0] / spread < 1.3 * np.sqrt(2)
 
 
 def test_units_share_a_fold():
@@ -90,9 +93,13 @@ def test_dask_cluster(needs, data):
     distributed = needs("distributed")
     options = {"method": "ipw", "cov_type": "bootstrap", "n_boot": 40}
     cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
-        with distributed.get_task_stream(client) as stream:
-            fit, table = cm.att(FORMULA, data, **options), cm.compare_methods(FORMULA, data, methods=["ipw", "ebal"])
+    with (
+        cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+        distributed.get_task_stream(client) as stream,
+    ):
+        fit, table = cm.att(FORMULA, data, **options), cm.compare_methods(FORMULA, data, methods=["ipw", "ebal"])
     assert len(stream.data) >= 2
     np.testing.assert_allclose(fit.bse, cm.att(FORMULA, data, **options).bse, 1e-10)
     assert table.estimate["ipw"] == pytest.approx(effect(fit))

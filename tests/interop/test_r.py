@@ -19,7 +19,8 @@ ANALYSES = [
     ("dose_response", "death ~ splines::ns(age, df = 3) | size + grade", "ipw"),
 ]
 # Integer, logical, character, factor and double NAs.
-READ = """d <- read.csv("{path}", na.strings = ""); d$meno <- d$meno == 1; d$grade <- factor(d$grade); d$er <- as.double(d$er)
+READ = """d <- read.csv("{path}", na.strings = "")
+    d$meno <- d$meno == 1; d$grade <- factor(d$grade); d$er <- as.double(d$er)
     d$arm <- factor(d$arm, c("none", "chemo", "hormon", "both")); stopifnot(is.integer(d$age), is.character(d$size))"""
 
 
@@ -75,9 +76,7 @@ def test_r_package_agrees_with_python(holed):
 def test_exports_go_straight_into_coxph_and_lm(r, holed, from_r):
     data = r(f"{holed[1]}; d") if from_r else holed[0]
     fit = cm.att(r(ANALYSES[1][1]), data, "margin")
-    cox = r(
-        "function(d) { strata <- survival::strata; coef(survival::coxph(survival::Surv(dtime, death) ~ hormon + strata(matched_set), d)) }"
-    )
+    cox = r("library(survival); function(d) coef(coxph(Surv(dtime, death) ~ hormon + strata(matched_set), d))")
     assert cox(fit.to_r())[0] == pytest.approx(fit.params.iloc[0], abs=1e-7)
     plan = cm.design("hormon ~ age + size", data, method="ebal")
     assert r("function(d) coef(lm(pgr ~ hormon, d, weights = weights))")(plan.to_r())[1] == pytest.approx(
@@ -87,6 +86,6 @@ def test_exports_go_straight_into_coxph_and_lm(r, holed, from_r):
 
 
 def test_r_errors_become_ours(r):
-    with pytest.raises(cm.FormulaError, match="no column 'wtt'. Did you mean 'wt'"):
+    with pytest.raises(cm.FormulaError, match=r"no column 'wtt'\. Did you mean 'wt'"):
         cm.att("mpg ~ am | wtt", r("mtcars"))
     assert cm.att("mpg ~ am | qsec", r("mtcars"), "ipw", cluster="cyl").weights.index[0] == "Mazda RX4"

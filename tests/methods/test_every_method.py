@@ -74,6 +74,10 @@ def test_row_order_does_not_matter(name, data):
 
 
 def test_units_and_reference_levels_do_not_matter(name, data):
+    if "units" in declared(name).invariances:  # this includes how a two-valued column is coded
+        data["stage"], coded = data.stage == "III", data.assign(stage=5 * (data.stage == "III"))
+        same(run(name, data), run(name, coded), 1e-6)
+        data = study()
     changed = data.assign(
         age=data.age * 365.25 + 7, score=data.score / 1000, stage=pd.Categorical(data.stage, ["III", "I", "II"])
     )

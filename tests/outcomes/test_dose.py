@@ -39,7 +39,9 @@ def test_a_curved_response_lies_in_the_band(basis):
     curve = cm.dose_response(f"y ~ {basis} | {COVARIATES}", data).curve()
     truth = curve.dose / 2 - 0.2 * curve.dose**2 + 1 / 3
     assert ((curve.band_low < truth) & (truth < curve.band_high)).all()
-    assert ((curve.band_low < curve.conf_low) & (curve.band_high - curve.band_low < 1.5)).all()
+    assert (curve.band_low < curve.conf_low).all()
+    crude = cm.dose_response(f"y ~ {basis}", data, "unadjusted").curve().estimate
+    assert ((crude < curve.band_low) | (crude > curve.band_high)).mean() > 0.5  # the band is not vacuous
 
 
 def test_doses_outside_the_data_are_refused(data):

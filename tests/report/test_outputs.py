@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -124,8 +125,9 @@ def test_report_is_self_contained_and_escaped(nasty, tmp_path):
 
 @pytest.mark.parametrize(
     ("call", "formula", "method"),
-    [(cm.dose_response, "y ~ ns(dose, 2) | score", "margin"), (cm.ate, "event ~ arm | age", "full"), (cm.att, "y ~ t", "unadjusted"),
-     (cm.ate, "Surv(time, status) ~ t | age", "regression"), (cm.ato, "y ~ t | age", "ipw")],
+    [(cm.dose_response, "y ~ ns(dose, 2) | score", "margin"), (cm.ate, "event ~ arm | age", "full"),
+     (cm.att, "y ~ t", "unadjusted"), (cm.ate, "Surv(time, status) ~ t | age", "regression"),
+     (cm.ato, "y ~ t | age", "ipw")],
 )  # fmt: skip
 def test_report_for_each_kind_of_fit(data, tmp_path, call, formula, method):
     text = call(formula, data, method).report(tmp_path / "report.html").read_text("utf-8")
@@ -133,11 +135,10 @@ def test_report_for_each_kind_of_fit(data, tmp_path, call, formula, method):
 
 
 def test_report_renders_in_a_browser(nasty, tmp_path):
-    import os
-
     if not (browser := shutil.which("chromium")) and not os.environ.get("REQUIRE_EXTRAS"):
         pytest.skip("needs chromium")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run "
+    flags += "--disable-background-networking --disable-component-update --disable-sync"
     flags = flags.split() + (["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else [])
     page, shot = nasty.report(tmp_path / "report.html", methods=[]), tmp_path / "shot.png"
     own = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={shot}", "--window-size=1100,5000", page.as_uri()]

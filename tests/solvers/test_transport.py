@@ -56,7 +56,8 @@ def test_convex_case_matches_a_generic_solver(gamma, d):
         return cost.ravel() @ flat + gamma * (w * np.log(w) - w).sum(), (cost + gamma * np.log(w)[:, None]).ravel()
 
     generic = minimize(
-        objective, np.full(96, 1 / 96), jac=True, method="SLSQP", bounds=[(0, 1)] * 96, options={"ftol": 1e-14, "maxiter": 3000},
+        objective, np.full(96, 1 / 96), jac=True, method="SLSQP", bounds=[(0, 1)] * 96,
+        options={"ftol": 1e-14, "maxiter": 3000},
         constraints={"type": "eq", "fun": lambda flat: columns @ flat - 1 / 8, "jac": lambda flat: columns},
     )  # fmt: skip
     assert solve(source, target, 1.0, gamma).objective == pytest.approx(generic.fun, rel=1e-6)
