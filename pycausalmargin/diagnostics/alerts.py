@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycausalmargin.core.errors import BalanceWarning, OverlapWarning, WeightWarning, listing, warn
+from pycausalmargin.core.errors import BalanceWarning, ModelWarning, OverlapWarning, WeightWarning, listing, warn
 from pycausalmargin.core.study import Study
 from pycausalmargin.diagnostics.balance import Balance, product_name
 from pycausalmargin.diagnostics.regions import Region
@@ -11,6 +11,7 @@ MOST_IMBALANCE = 0.1
 _MOST_SECOND_ORDER = 0.2
 _FEWEST_EFFECTIVE = 20
 _REGION_SHARE = 0.02
+_OUTLYING_RANGES = 100
 
 
 def alert_balance(balance: Balance) -> None:
@@ -40,6 +41,20 @@ def alert_weights(balance: Balance, sample: Study) -> None:
             where = f" with {sample.arm_label(arm)}" if sample.arms else ""
             found = f"The effective sample size is only {size:.1f}, from {own.sum():,} rows{where}"
             warn(WeightWarning(f"{found}, so the interval may be too narrow."))
+
+
+def alert_outliers(study: Study) -> None:
+    """Name covariates with a value far beyond the rest, as a missing-value code would be."""
+    covariates = study.covariates
+    for column in np.flatnonzero(~covariates.is_binary) if len(study) >= 30 else ():
+        x = covariates.values[:, column]
+        low, high = np.quantile(x[:: 1 + len(x) // 2000], [0.05, 0.95])
+        worst = max((end[column] for end in covariates.range), key=lambda end: abs(end - low))
+        if high > low and abs(worst - low) > _OUTLYING_RANGES * (high - low):
+            found = (
+                f"{covariates.names[column]} reaches {worst:g}, although nine rows in ten lie in {low:g} to {high:g}"
+            )
+            warn(ModelWarning(f"{found}. Such a value can undo the adjustment for it; check it, or transform it."))
 
 
 def alert_regions(regions: list[Region], sample: Study) -> None:

@@ -21,6 +21,7 @@ from pycausalmargin.frames.values import (
 
 MOST_ARMS = 20
 _KNOWN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("control", "treated"))
+_MISSING_LABELS = ("na", "n/a", "#n/a", "nan", "null", "<na>", "?", ".")
 _SPLINE_POINTS = 1_000
 
 
@@ -58,6 +59,8 @@ def read_arms(value: Value, name: str, estimand: str, treated: Any, reference: A
     arms = as_factor(value).used()
     levels = arms.levels
     refuse_variants(arms, name)
+    if gaps := [level for level in levels if level.strip().casefold() in _MISSING_LABELS]:
+        raise DataError(f"{name} has the label {gaps[0]!r}, which is not an arm. Make it a missing value.")
     if len(levels) == 1:
         raise DataError(f"{name} has one arm only: it is {levels[0]!r} in all {len(arms.codes):,} complete rows.")
     if len(levels) > 2 and isinstance(value, Factor):

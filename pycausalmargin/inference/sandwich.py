@@ -8,6 +8,18 @@ from pycausalmargin.core.errors import DataError
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighting import Weighting
 
+_FEW_SETS = 10
+
+
+def check_units(sample: Study) -> None:
+    """Refuse a sample whose spread cannot be seen, which would give a standard error near zero."""
+    if len(sample) <= max(len(sample.arms), 2):
+        raise DataError(f"Only {len(sample)} rows are used, too few for a standard error.")
+    for arm, own in enumerate(sample.in_arm):
+        if sample.clusters is not None and own.sum() > 1 and np.ptp(sample.clusters[own]) == 0:
+            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            raise DataError(f"The rows used{where} form one cluster, and a standard error needs at least two.")
+
 
 def total_influence(estimate: Estimate, weighting: Weighting, *, fixed_weights: bool) -> Matrix | None:
     """Each row's influence, including that through the fitted weights unless they are held fixed."""
@@ -28,17 +40,15 @@ def sandwich(
     by_cluster = None
     if sample.clusters is not None:
         by_cluster, count = _by_group(influence, sample.clusters)
-        if count < 2:
-            raise DataError("The rows used form one cluster, and a standard error needs at least two.")
         by_cluster *= count / (count - 1) if scale_clusters else 1
     if sets is None:
         return influence.T @ influence if by_cluster is None else by_cluster
     spread, units = _open_large_sets(influence, sample, sets, focal)
     by_set, count = _by_group(spread, units)
-    if count < 2:
-        return influence.T @ influence
     n = len(sets)
-    by_set *= count / (count - 1) * (n - 1) / max(n - 2, 1) if scale_sets else 1
+    by_set *= count / max(count - 1, 1) * (n - 1) / max(n - 2, 1) if scale_sets else 1
+    if count < _FEW_SETS:  # their totals may cancel by chance, and with one set they must
+        by_set = _at_least(by_set, influence.T @ influence)
     if sample.clusters is None or by_cluster is None:
         return by_set
     two_way = by_cluster + by_set - _by_group(spread, cross(units, sample.clusters))[0]

@@ -16,6 +16,7 @@ from pycausalmargin.models.support import Support
 
 DENSE_LIMIT = 3_000
 SPARSE_LIMIT = 10**13
+_FARTHEST = 1e3  # a row this far away gets no weight, and its fourth power would swamp the arithmetic
 _PLAN_LIMIT = 100_000_000
 
 
@@ -53,7 +54,8 @@ def transport_space(sample: Study, population: Vector) -> Matrix:
     group = population if np.count_nonzero(population) > 1 else sample.sampling
     x = sample.covariates.scaled(group)
     spread = np.average(x**2, axis=0, weights=group).sum()
-    return snap(x / np.sqrt(2 * (spread if spread > 1e-12 else x.var(axis=0).sum())))
+    x = x / np.sqrt(2 * (spread if spread > 1e-12 else x.var(axis=0).sum()))
+    return snap(np.clip(x, -_FARTHEST, _FARTHEST))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ from pycausalmargin.core.options import check_flag, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import ALL_TREATMENTS, Method
+from pycausalmargin.models.augmentation import lone_row_variance
 from pycausalmargin.models.regression import fit_linear
 
 
@@ -56,4 +57,9 @@ class Regression(Method):
             predictions - means
         )
         noise = 1.0 if model.link == "logit" else sample.sampling @ residual**2 / max(len(y) - len(model.coef), 1)
-        return Estimate(means, influence, model_cov=noise * gradients.T @ model.inverse @ gradients)
+        return Estimate(
+            means,
+            influence,
+            extra_cov=lone_row_variance(sample, residual),
+            model_cov=noise * gradients.T @ model.inverse @ gradients,
+        )

@@ -50,11 +50,11 @@ def weighted_means(sample: Study, weighting: Weighting) -> Estimate:
     residual, full = y - means[sample.treatment], weighting.weights * sample.sampling
     noise = full @ residual**2 / max(np.count_nonzero(full) - len(means), 1)
     shares *= residual
-    lone = _lone_row_variance(sample, residual)
+    lone = lone_row_variance(sample, residual)
     return Estimate(means, shares.T, extra_cov=lone, model_cov=np.diag(noise / (sample.in_arm @ full)))
 
 
-def _lone_row_variance(sample: Study, residual: Vector) -> Matrix:
+def lone_row_variance(sample: Study, residual: Vector) -> Matrix:
     """An arm of one row shows no spread of its own, so it borrows that of the other arms."""
     is_lone = sample.in_arm.sum(axis=1) == 1
     return np.diag(is_lone * (residual @ residual / max(len(residual) - len(is_lone), 1)))
@@ -89,7 +89,7 @@ def augmented_means(
             bias[arm] += heavy_row_allowance((share + trust * prediction.implied)[:, None], y - fitted)[0, 0]
         slopes[:, arm] = share * (y - fitted)
     return Estimate(
-        means, influence, slopes, np.diag(bias) + _lone_row_variance(sample, y - plain.values[sample.treatment])
+        means, influence, slopes, np.diag(bias) + lone_row_variance(sample, y - plain.values[sample.treatment])
     )
 
 

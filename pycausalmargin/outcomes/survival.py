@@ -115,6 +115,11 @@ def with_pseudo_observations(sample: Study, weighting: Weighting, analysis: Anal
         if time > curve.horizon:
             where = f" with {sample.arm_label(arm)}" if sample.arms else ""
             raise DataError(f"time={time:g} is past the end of follow-up{where}, which is {curve.horizon:g}.")
+        if outcome.entry is not None and curve.at(np.array(time)) < 1e-12 < weights @ (outcome.values[rows] > time):
+            raise DataError(
+                f"With delayed entry in {outcome.name}, everyone at risk at some early time had the event, so the "
+                "survival curve falls to zero there. Start the time scale later, when more rows have entered."
+            )
         value, slopes = curve.summary(str(analysis.measure), time)
         values[rows] = value + weights.sum() * slopes
     if np.ptp(values) == 0:

@@ -12,7 +12,7 @@ from pycausalmargin.core.arrays import Index, Vector
 from pycausalmargin.core.errors import ConvergenceError, DataError, OverlapError, collect
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Selection, Weighting
-from pycausalmargin.diagnostics.alerts import alert_balance, alert_regions, alert_weights
+from pycausalmargin.diagnostics.alerts import alert_balance, alert_outliers, alert_regions, alert_weights
 from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.diagnostics.regions import Region, one_arm_regions
 from pycausalmargin.models.dose_density import check_dose
@@ -115,6 +115,7 @@ def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selec
 def make_comparisons(study: Study, recipe: Recipe, focal: int | None) -> tuple[Comparison, ...]:
     """Run the overlap rule and the method."""
     recipe.check_treatment(study)
+    alert_outliers(study)
     if study.kind == "dose":
         check_dose(study)
     groups, comparisons = split(study, recipe, focal), []

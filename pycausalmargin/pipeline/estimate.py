@@ -19,7 +19,7 @@ from pycausalmargin.core.errors import (
 )
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.bootstrap import Resamples, resample
-from pycausalmargin.inference.sandwich import sandwich, total_influence
+from pycausalmargin.inference.sandwich import check_units, sandwich, total_influence
 from pycausalmargin.inference.wald import Wald
 from pycausalmargin.outcomes.dose import dose_columns, dose_effect, dose_names
 from pycausalmargin.outcomes.means import mean_effect
@@ -97,6 +97,7 @@ def estimate_effects(
     designed, parts = tuple(_with_outcome(comparison, study) for comparison in comparisons), []
     for comparison in designed:
         with about(comparison.name, len(designed)):
+            check_units(comparison.sample)
             parts.append(_result(comparison, recipe, analysis))
     df = min(
         np.inf if c.sample.clusters is None else np.count_nonzero(np.bincount(c.sample.clusters)) - 1.0

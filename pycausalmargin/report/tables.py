@@ -130,7 +130,8 @@ def regions_table(comparison: Comparison) -> Table:
     """Regions of the rows used from which an arm is absent."""
     rows = [(r.condition, comparison.sample.arms[r.absent], r.n_rows, r.share) for r in comparison.regions]
     note = "share is the larger of the region's share of the target population and of an arm's weight."
-    return Table.of(pd.DataFrame(rows, columns=["region", "absent_arm", "rows", "share"]), note=note, decimals=3)
+    types = {"region": object, "absent_arm": object, "rows": int, "share": float}
+    return Table.of(pd.DataFrame(rows, columns=list(types)).astype(types), note=note, decimals=3)
 
 
 def rules_table(comparison: Comparison) -> Table:

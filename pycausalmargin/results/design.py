@@ -82,6 +82,10 @@ class Design(Summarised):
         spread[self._dataset.rows], spread[self._positions] = outside, values
         return pd.Series(spread, self._dataset.source.index, name=name)
 
+    def _need_covariates(self) -> None:
+        if not self._plan.study.covariates.columns:
+            raise UnsupportedError('This needs covariates in the formula, as in "y ~ treat | age".')
+
     def _each(self, table: Callable[[Comparison], Table]) -> Table:
         return tables.stack(self._plan, [table(comparison) for comparison in self._plan.comparisons])
 
@@ -167,6 +171,7 @@ class Design(Summarised):
 
     def relaxed_overlap(self) -> Table:
         """Whether the arms' convex hulls meet, and the distance between them; for a dose, the hard-tube check."""
+        self._need_covariates()
         epsilon = getattr(self._plan.recipe.overlap, "epsilon", 0.1)
         return self._each(lambda comparison: tables.relaxed_overlap(comparison, epsilon))
 
@@ -206,6 +211,8 @@ class Design(Summarised):
         """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
         kind, name = check_choice("kind", kind, DESIGN_PLOTS), comparison or self.comparisons[0]
         part = self[name]
+        if kind != "weights":
+            self._need_covariates()
         with running(self._execution.progress):
             if kind == "tuning":
                 return draw(effect_plots.tuning, part._plan, None, ax, **options)

@@ -87,6 +87,10 @@ def test_who_is_treated_is_never_guessed(data):
         (lambda d: d.assign(stage=[f"patient {at}" for at in d.index]), "stage has 400 values in 400 rows"),
         (lambda d: d.assign(age=d.age.where(d.index > 1, np.inf)), "age is infinite in 2 rows"),
         (lambda d: d.assign(y=np.inf), "y is infinite in 400 rows"),
+        (
+            lambda d: d.assign(t=np.where(d.index < 9, "n/a", d.t.map({0: "no", 1: "yes"}))),
+            "'n/a', which is not an arm",
+        ),
         (lambda d: d.assign(t=1), "t has one arm only"),
         (lambda d: d.assign(y=2.0), "y is 2 in all"),
         (lambda d: d.assign(age=np.nan), r"None of the 400 rows is complete. Missing: age \(400\)"),
@@ -123,6 +127,13 @@ def test_missing_options(data):
     )
     same(kept, cm.att(f"{FORMULA} + gap", filled, "regression"))
     assert {"is.na(age)", "stage[(missing)]"} <= set(kept.balance().index)
+
+
+def test_a_gross_outlier_is_named_and_gets_no_transport(data):
+    row = data.index[data.t == 0][0]
+    with pytest.warns(cm.ModelWarning, match=r"score reaches 1e\+09"):
+        plan = cm.design("t ~ age + score", data.assign(score=data.score.where(data.index != row, 1e9)))
+    np.testing.assert_allclose(plan.weights.drop(row), cm.design("t ~ age + score", data.drop(row)).weights, 0.02, 0.02)
 
 
 def test_long_identifiers_stay_distinct(data):

@@ -158,3 +158,18 @@ def test_marginal_bounds_start_at_the_estimate_and_widen(data):
     np.testing.assert_allclose(table.loc[0, ["lower", "upper"]].astype(float), effect(fit))
     assert (np.diff(table.lower) < 0).all()
     assert (np.diff(table.upper) > 0).all()
+
+
+@pytest.mark.parametrize("method", ["otci", "ipw", "regression", "unadjusted"])
+def test_no_standard_error_collapses(data, method):
+    with pytest.raises(cm.DataError, match="with t = 0 form one cluster"):
+        cm.att(FORMULA, data, method, cluster="t")
+    assert cm.att(FORMULA, data.assign(t=data.index == 5), method).bse.iloc[0] > 0.9  # the noise has SD 1
+
+
+def test_two_rows_or_two_sets(data):
+    with pytest.raises(cm.DataError, match="Only 2 rows"):
+        cm.att("y ~ t", data.groupby("t").head(1), "unadjusted")
+    # Both sets have a difference of exactly 1, so their totals show no spread at all.
+    sets = {"y": [1, -2, 2, 6, 3, 7], "t": [1, 0, 0, 1, 0, 0], "set": [1, 1, 1, 2, 2, 2]}
+    assert cm.att("y ~ t", sets, "given", sets="set").bse.iloc[0] > 1

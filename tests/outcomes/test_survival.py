@@ -159,6 +159,7 @@ def test_status_codings_agree(data, status):
         ("Surv(time + 5 * t, status)", {}, cm.ConvergenceError, "monotone"),
         ("Surv(time - 1, status)", {}, cm.DataError, "negative times in"),
         ("Surv(w, time, status)", {}, cm.DataError, "not after the entry"),
+        ("Surv(time * 0.99, time, status)", {"measure": "rmst", "time": 1}, cm.DataError, "falls to zero"),
         ("Surv(time, status)", {"measure": "rmst"}, cm.InputError, "time="),
         ("Surv(time, status)", {"measure": "rmst", "time": 9}, cm.DataError, "past the end of follow-up"),
         ("Surv(time, status)", {"strata": "t"}, cm.DataError, "does not vary"),
