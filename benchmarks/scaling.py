@@ -1,6 +1,6 @@
 """How time and memory grow, and what each interface adds.
 
-    python benchmarks/scaling.py [grid] [outputs] [interfaces] [limits] [--budget 10]
+    python benchmarks/scaling.py [grid] [outputs] [interfaces] [limits] [--budget 4]
 
 The grid skips a size once the size before it predicts more than the budget, in seconds.
 """
@@ -23,6 +23,7 @@ from scenarios import terms, timing_data
 import pycausalmargin as cm
 
 SIZES = (500, 20_000, 200_000)
+QUADRATIC = ("otw", "energy", "svm")
 SURVIVAL = "Surv(time, status)"
 FITS = {
     **{name: ("att", "y ~ t", name) for name in (*cm.METHODS, "margin") if name not in ("given", "svm")},
@@ -62,7 +63,8 @@ def grid(budget):
                     cells.append("limit" if isinstance(error, cm.SizeLimitError) else "refused")
                     continue
                 cells.append("-" if taken is None else f"{taken:.2g}")
-                expected = budget if taken is None else taken * following / n / (4 if n == SIZES[0] else 1)
+                growth = (following / n) ** (2 if name in QUADRATIC else 1) / (4 if n == SIZES[0] else 1)
+                expected = budget if taken is None else taken * growth
                 if (d, tied, n) == (5, False, SIZES[1]):
                     before = taken
                 elif (d, tied, n) == (5, False, SIZES[2]) and taken and before:
@@ -178,6 +180,6 @@ def limits(_):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (grid, outputs, interfaces, limits)}
-    given = arguments(__doc__, parts, budget=10.0)
+    given = arguments(__doc__, parts, budget=4.0)
     for part in given.parts:
         show(part, parts[part](given.budget))

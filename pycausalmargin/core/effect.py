@@ -65,10 +65,6 @@ class Estimate:
             **{name: jacobian @ part @ jacobian.T for name, part in covs.items() if part is not None},
         )
 
-    def combined(self, contrasts: Matrix) -> "Estimate":
-        """Take linear combinations."""
-        return self.mapped(contrasts @ self.values, contrasts)
-
 
 @dataclass(frozen=True, eq=False)
 class Effect:

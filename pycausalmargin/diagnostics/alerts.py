@@ -4,7 +4,7 @@ import numpy as np
 
 from pycausalmargin.core.errors import BalanceWarning, ModelWarning, OverlapWarning, WeightWarning, listing, warn
 from pycausalmargin.core.study import Study
-from pycausalmargin.diagnostics.balance import Balance, product_name
+from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.diagnostics.regions import Region
 
 MOST_IMBALANCE = 0.1
@@ -20,14 +20,9 @@ def alert_balance(balance: Balance) -> None:
     found = {names[c]: balance.remaining[c] for c in study.covariates.shown if balance.remaining[c] > MOST_IMBALANCE}
     found = dict(sorted(found.items(), key=lambda item: -item[1]))
     if names:
-        gaps, shown = np.triu(balance.second_order_gaps()), np.isin(np.arange(len(names)), study.covariates.shown)
-        gaps *= np.outer(shown, shown)
-        by_chance = np.sqrt(2 * np.log(20 * gaps.size) * (1 / np.sort(balance.effective_sizes)[:2]).sum())
-        first, second = np.nonzero(gaps > max(_MOST_SECOND_ORDER, by_chance))
-        worst = {
-            product_name(names, first[at], second[at]): gaps[first[at], second[at]]
-            for at in np.argsort(-gaps[first, second])[:3]
-        }
+        by_chance = np.sqrt(2 * np.log(20 * len(names) ** 2) * (1 / np.sort(balance.effective_sizes)[:2]).sum())
+        limit = max(_MOST_SECOND_ORDER, by_chance)
+        worst = {name: gap for name, gap in balance.worst_second_order(3).items() if gap > limit}
         found = dict(list(found.items())[:3]) | worst | found
     if found:
         what = f"Still correlated with {study.treatment_name}" if study.kind == "dose" else "Imbalance remains (in SDs)"

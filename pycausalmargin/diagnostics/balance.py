@@ -1,13 +1,11 @@
 """Covariate balance, with cobalt's conventions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector, chunks, effective_size, gram
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, effective_size, gram
 from pycausalmargin.core.study import Study, Target
 
 
@@ -86,16 +84,16 @@ class Balance:
             gaps.append(float(np.ptp(curves / curves[:, -1:], axis=0).max()))
         return gaps[0], gaps[1]
 
-    def second_order_terms(self) -> Iterator[tuple[int, int]]:
-        """The pairs of columns whose centred product says something that the columns do not."""
+    def second_order_terms(self) -> tuple[Index, Index]:
+        """The pairs of columns whose centred product says something that the columns do not; squares first."""
         covariates = self.study.covariates
-        yield from ((column, column) for column in np.flatnonzero(~covariates.is_binary).tolist())
-        yield from (
-            (a, b) for a, b in combinations(covariates.shown, 2) if covariates.blocks[a] != covariates.blocks[b]
-        )
+        graded, shown = np.flatnonzero(~covariates.is_binary), np.array(covariates.shown, dtype=np.int64)
+        first, second = shown[np.array(np.triu_indices(len(shown), 1))]
+        is_new = covariates.blocks[first] != covariates.blocks[second]
+        return np.append(graded, first[is_new]), np.append(graded, second[is_new])
 
-    def second_order_gaps(self) -> Matrix:
-        """A (p, p) table of the imbalance in centred squares and products, in SDs among all rows."""
+    def worst_second_order(self, count: int) -> dict[str, float]:
+        """The least balanced centred squares and products after adjustment, in SDs among all rows."""
         x, after = self.study.covariates.standard[:, 1:], self.stages[1] / self.stages[1].sum(axis=1, keepdims=True)
         if self.study.kind == "dose":
             dose = self.study.treatment - after[0] @ self.study.treatment
@@ -104,9 +102,9 @@ class Balance:
             gaps = np.ptp([gram(x, shares) for shares in after], axis=0)
         fourth = sum(((x[part] ** 2).T @ x[part] ** 2 for part in chunks(*x.shape)), np.zeros_like(gaps)) / len(x)
         variance = fourth - self.study.covariates.correlation**2
-        blocks = self.study.covariates.blocks
-        is_new = (blocks[:, None] != blocks) | np.diag(~self.study.covariates.is_binary)
-        return is_new * (variance > 1e-9) * gaps / np.sqrt(np.maximum(variance, 1e-9))
+        pairs, names = self.second_order_terms(), self.study.covariates.names
+        sizes = gaps[pairs] / np.sqrt(np.where(variance > 1e-9, variance, np.inf)[pairs])
+        return {product_name(names, pairs[0][at], pairs[1][at]): sizes[at] for at in np.argsort(-sizes)[:count]}
 
     @cached_property
     def effective_sizes(self) -> Vector:

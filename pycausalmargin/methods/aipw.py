@@ -12,8 +12,9 @@ from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import UNCENSORED
 from pycausalmargin.methods.ipw import IPW
-from pycausalmargin.models.augmentation import Prediction, augmented_means, corrected_means, training_order
+from pycausalmargin.models.augmentation import Prediction, augmented_means, corrected_means
 from pycausalmargin.models.learners import check_learner, cross_fit
+from pycausalmargin.models.training_rows import training_order
 
 
 @dataclass(frozen=True, kw_only=True)

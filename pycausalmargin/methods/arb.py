@@ -12,7 +12,8 @@ from pycausalmargin.core.options import check_number, option
 from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import UNCENSORED, Method
-from pycausalmargin.models.augmentation import arm_shares, training_order
+from pycausalmargin.models.augmentation import arm_shares
+from pycausalmargin.models.training_rows import training_order
 
 _FOLDS = 10
 

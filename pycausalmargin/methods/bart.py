@@ -12,8 +12,8 @@ from pycausalmargin.core.options import check_count, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import OutcomeLearner
-from pycausalmargin.models.augmentation import training_order
 from pycausalmargin.models.propensity import finite_log_odds
+from pycausalmargin.models.training_rows import training_order
 
 ROW_LIMIT = 100_000
 

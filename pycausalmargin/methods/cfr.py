@@ -14,7 +14,7 @@ from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import OutcomeLearner
-from pycausalmargin.models.augmentation import training_order
+from pycausalmargin.models.training_rows import training_order
 
 _BATCH_PER_ARM, _CHECK_EVERY, _PATIENCE = 50, 25, 12
 

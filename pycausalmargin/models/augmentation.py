@@ -4,16 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, rank_rows
+from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.models.flexible import WithTrees, boosted_chances, fit_flexible
 from pycausalmargin.models.glm import expit, fit_glm, logit
 from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
-
-_MOST_TRAINING_ROWS = 60_000
-_POPULATION_SAMPLE = 400
+from pycausalmargin.models.training_rows import draw_population, training_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,28 +100,6 @@ def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
     return expit(
         offset + fit_glm(np.ones((len(rows), 1)), y[rows], share[rows], "logit", offset=offset[rows]).coef[0, 0]
     )
-
-
-def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOST_TRAINING_ROWS) -> Index:
-    """Put rows in an order that depends on their values alone, and cap their number.
-
-    Past the cap, rows are drawn with a preference for those that carry weight.
-    """
-    keys = [*sample.covariates.values.T, sample.treatment, sample.observed.values, priority]
-    keys += [] if sample.clusters is None else [sample.clusters]
-    rows = rows[np.argsort(rank_rows(key[rows] for key in keys), kind="stable")]
-    if len(rows) <= cap:
-        return rows
-    draw = np.random.default_rng(sample.seed).random(len(rows)) / (priority[rows] + priority[rows].mean() / 4)
-    return rows[np.sort(np.argpartition(draw, cap)[:cap])]
-
-
-def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:
-    """Draw rows of the target population in a way that row order does not affect."""
-    rows = np.flatnonzero(shares > 0)
-    keys = (key[rows] for key in [*sample.covariates.values.T, sample.treatment, shares])
-    rows = rows[np.argsort(rank_rows(keys), kind="stable")]
-    return rows[np.argsort(np.random.default_rng(sample.seed).exponential(size=len(rows)) / shares[rows])[:size]]
 
 
 def apply_regression(model: Regression, x: Matrix, training: Index, loadings: Vector, needed: Vector) -> Prediction:

@@ -10,10 +10,10 @@ from pycausalmargin.core.effect import Analysis, Effect, Estimate
 from pycausalmargin.core.errors import ConvergenceError, DataError
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.models.augmentation import draw_population, training_order
 from pycausalmargin.models.flexible import fit_flexible
 from pycausalmargin.models.glm import fit_glm, inverse_link
 from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
+from pycausalmargin.models.training_rows import draw_population, training_order
 
 LINKS = {"ratio": "log", "odds_ratio": "logit", "hazard_ratio": "log"}
 _GRID_DOSES, _AVERAGED_ROWS = 15, 300

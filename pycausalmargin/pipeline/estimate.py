@@ -132,11 +132,8 @@ def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
     if outcome.kind != "survival" and np.ptp(outcome.values) == 0:
         raise DataError(f"{outcome.name} is {outcome.values[0]:g} in all {len(outcome.values):,} rows used.")
     sample = replace(comparison.sample, outcome=outcome)
-    changed = replace(
-        comparison, sample=sample, whole=sample if comparison.sample is comparison.whole else comparison.whole
-    )
-    changed.__dict__.update({key: vars(comparison)[key] for key in ("balance", "regions") if key in vars(comparison)})
-    return changed
+    whole = sample if comparison.sample is comparison.whole else comparison.whole
+    return replace(comparison, sample=sample, whole=whole)
 
 
 def _effect(comparison: Comparison, recipe: Recipe, analysis: Analysis) -> tuple[Comparison, Effect]:

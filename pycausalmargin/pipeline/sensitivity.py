@@ -10,7 +10,7 @@ from pycausalmargin.core.effect import RATIO_MEASURES
 from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, extreme_mean
 from pycausalmargin.models.cox import risk_sets
 from pycausalmargin.models.glm import logit
-from pycausalmargin.pipeline.curves import dose_rows
+from pycausalmargin.pipeline.dose_curves import dose_rows
 from pycausalmargin.pipeline.estimate import Result
 
 Rows = list[dict[str, Any]]

@@ -9,10 +9,10 @@ from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.effect import RATIO_MEASURES
 from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.core.progress import progress
-from pycausalmargin.pipeline.curves import SurvivalCurves
 from pycausalmargin.pipeline.estimate import Result, Results
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.refits import tuning_point
+from pycausalmargin.pipeline.survival_curves import SurvivalCurves
 from pycausalmargin.report.canvas import (
     BLUE,
     GREY,

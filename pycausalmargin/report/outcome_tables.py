@@ -15,8 +15,8 @@ from pycausalmargin.inference.wald import Wald
 from pycausalmargin.models.glm import inverse_link
 from pycausalmargin.outcomes.dose import LINKS
 from pycausalmargin.pipeline import sensitivity
-from pycausalmargin.pipeline.curves import SurvivalCurves
 from pycausalmargin.pipeline.estimate import Result, Results
+from pycausalmargin.pipeline.survival_curves import SurvivalCurves
 from pycausalmargin.report.document import Document, Renders, Table, Text
 
 _NOTES = {

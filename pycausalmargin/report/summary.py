@@ -8,9 +8,9 @@ import pandas as pd
 from pycausalmargin.core.effect import RATIO_MEASURES
 from pycausalmargin.core.errors import CausalMarginWarning
 from pycausalmargin.inference.wald import Wald
-from pycausalmargin.pipeline.curves import hazards_test
 from pycausalmargin.pipeline.estimate import Results
 from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.survival_curves import hazards_test
 from pycausalmargin.report import wording
 from pycausalmargin.report.document import Document, Facts, Renders, Table, Text, number, p_value
 from pycausalmargin.report.tables import counts_table, stack

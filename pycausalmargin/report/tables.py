@@ -62,7 +62,7 @@ def balance_table(comparison: Comparison, *, binary: str = "std", interactions: 
         raise SizeLimitError(
             f"{len(shown):,} columns have more than {_MOST_PRODUCTS:,} products. Use interactions=False."
         )
-    for first, second in balance.second_order_terms() if interactions else ():
+    for first, second in zip(*balance.second_order_terms(), strict=True) if interactions else ():
         x = standard[:, first] * standard[:, second]
         row = {key: values[0] for key, values in balance.differences(x[:, None], np.array([False])).items()}
         rows[product_name(covariates.names, first, second)] = _with_ks(row, balance, x, ks=ks)

@@ -16,11 +16,12 @@ from pycausalmargin.core.progress import running
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.rpy import to_r_frame
 from pycausalmargin.inference.wald import Wald
-from pycausalmargin.pipeline import curves
 from pycausalmargin.pipeline.design import alert, make_comparisons
+from pycausalmargin.pipeline.dose_curves import dose_curve, dose_rows
 from pycausalmargin.pipeline.estimate import Result, Results, estimate_effects
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.recipe import Execution, Recipe
+from pycausalmargin.pipeline.survival_curves import SurvivalCurves, hazards_test, log_rank_test, survival_curves
 from pycausalmargin.report import effect_plots, outcome_tables, wording
 from pycausalmargin.report.canvas import title
 from pycausalmargin.report.document import Document, Table
@@ -125,10 +126,10 @@ class Fit(Estimates):
         """Each arm's mean outcome, risk, survival or restricted mean in the target population."""
         return stack(self._plan, [outcome_tables.means_table(part, self._wald) for part in self._results.parts])
 
-    def _curves(self, part: Result, *, adjusted: bool) -> curves.SurvivalCurves:
+    def _curves(self, part: Result, *, adjusted: bool) -> SurvivalCurves:
         if adjusted and self._plan.recipe.method.has_own_model:
             raise UnsupportedError(f"{self._plan.recipe.name} has no weights for adjusted curves. Use adjusted=False.")
-        return curves.survival_curves(part, None if adjusted else self._plan.study)
+        return survival_curves(part, None if adjusted else self._plan.study)
 
     def survival(self, times: Any = None, *, adjusted: bool = True, alpha: float = 0.05) -> Table:
         """Kaplan-Meier estimates by arm at some times, with log-scale limits; NaN past an arm's follow-up."""
@@ -140,15 +141,13 @@ class Fit(Estimates):
 
     def logrank(self) -> Table:
         """The log-rank test of each comparison: within sets, or weighted with a robust variance."""
-        return outcome_tables.tests_table(
-            {part.comparison.name: curves.log_rank_test(part) for part in self._results.parts}
-        )
+        return outcome_tables.tests_table({part.comparison.name: log_rank_test(part) for part in self._results.parts})
 
     def proportional_hazards(self, transform: str = "km") -> Table:
         """The score test that the hazard ratio is constant, against a trend in "km", "rank" or "identity" time."""
         transform = check_choice("transform", transform, ("km", "rank", "identity"))
         return outcome_tables.tests_table(
-            {part.comparison.name: curves.hazards_test(part, transform) for part in self._results.parts}
+            {part.comparison.name: hazards_test(part, transform) for part in self._results.parts}
         )
 
     def curve(self, doses: Any = None, alpha: float = 0.05) -> Table:
@@ -161,13 +160,13 @@ class Fit(Estimates):
             low, high = np.quantile(part.comparison.sample.treatment, [0.01, 0.99])
             doses = np.linspace(low, high, 50)
         return Table.of(
-            curves.dose_curve(part, outcome_tables.as_vector("doses", doses), alpha, float(self._wald.critical(alpha)))
+            dose_curve(part, outcome_tables.as_vector("doses", doses), alpha, float(self._wald.critical(alpha)))
         )
 
     def contrast(self, dose: float, reference: float, alpha: float = 0.05) -> Table:
         """The effect of one dose against another, as in `tidy`."""
         part = self._results.parts[0]
-        rows = curves.dose_rows(part, np.array([check_number("dose", dose), check_number("reference", reference)]))
+        rows = dose_rows(part, np.array([check_number("dose", dose), check_number("reference", reference)]))
         change = rows[:1] - rows[1:]
         wald = Wald(
             [f"{dose:g} vs {reference:g}"],

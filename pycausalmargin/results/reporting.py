@@ -77,20 +77,14 @@ def _positivity(fit: Fit) -> list[Renders]:
 
 def _balance(fit: Fit) -> list[Renders]:
     plan = fit._plan
-    names, shown, rows = plan.study.covariates.names, plan.study.covariates.shown, []
-    if not names:
+    shown = plan.study.covariates.shown
+    if not shown:
         return [Text("The analysis has no covariates.")]
-    for comparison in plan.comparisons:
-        gaps = np.triu(comparison.balance.second_order_gaps()) * np.outer(*[np.isin(np.arange(len(names)), shown)] * 2)
-        for first, second in zip(*np.unravel_index(np.argsort(-gaps, axis=None)[:5], gaps.shape), strict=True):
-            if gaps[first, second] > 0:
-                rows.append(
-                    {
-                        "comparison": comparison.name,
-                        "term": tables.product_name(names, first, second),
-                        "imbalance": gaps[first, second],
-                    }
-                )
+    rows = [
+        {"comparison": comparison.name, "term": term, "imbalance": gap}
+        for comparison in plan.comparisons
+        for term, gap in comparison.balance.worst_second_order(5).items()
+    ]
     note = "The least balanced centred squares and products after adjustment, in SDs among all rows."
     height = list_height(min(len(shown), MOST_LOVE_ROWS))
     return [

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.core.progress import progress
 
 _BOX = 128
 _BATCH = 32
@@ -103,7 +104,8 @@ def nearest(
     n_threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     step = _BATCH * (1 + int(min(_WORK_PER_TASK / points.size, len(queries) / (2 * n_threads))) // _BATCH)
     with ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(search, [slice(start, start + step) for start in range(0, len(queries), step)]))
+        parts = [slice(start, start + step) for start in range(0, len(queries), step)]
+        list(progress(pool.map(search, parts), "Searching pairs", len(parts)))
     return found, values
 
 

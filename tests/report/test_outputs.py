@@ -153,3 +153,11 @@ def test_import_is_light():
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == "[]"
     )
+
+
+def test_progress_shows_only_when_asked_or_on_a_terminal(data, capsys, monkeypatch):
+    monkeypatch.setattr("pycausalmargin.core.progress._DELAY_SECONDS", 0)
+    cm.design("t ~ age + score", data)
+    assert capsys.readouterr().err == ""
+    cm.design("t ~ age + score", data, progress=True)
+    assert "Transport rounds" in capsys.readouterr().err

@@ -60,3 +60,11 @@ def test_compare_methods_keeps_going_past_a_failure(data):
     assert "does not support the ATT" in table.error["svm"]
     assert "all rows with t = 1" in str(table)
     assert table.seconds["ipw"] > 0
+
+
+def test_tidy_and_glance(data):
+    fit = cm.ate("event ~ arm | age", data, "ipw", measure="ratio")
+    table = fit.tidy(alpha=0.1, exponentiate=True).set_index("term")
+    np.testing.assert_allclose(table[["conf_low", "conf_high"]], np.exp(fit.conf_int(0.1)))
+    np.testing.assert_allclose(table.p_value, 2 * stats.norm.sf(np.abs(fit.params / fit.bse)))
+    assert fit.glance().loc[0, ["estimand", "nobs", "ess"]].tolist() == ["ATE", 400, fit.design.ess.min()]

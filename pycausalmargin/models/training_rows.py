@@ -1,0 +1,31 @@
+"""Rows for an outcome model to learn from, chosen so that the order of the data does not matter."""
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Vector, rank_rows
+from pycausalmargin.core.study import Study
+
+_MOST_TRAINING_ROWS = 60_000
+_POPULATION_SAMPLE = 400
+
+
+def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOST_TRAINING_ROWS) -> Index:
+    """Put rows in an order that depends on their values alone, and cap their number.
+
+    Past the cap, rows are drawn with a preference for those that carry weight.
+    """
+    keys = [*sample.covariates.values.T, sample.treatment, sample.observed.values, priority]
+    keys += [] if sample.clusters is None else [sample.clusters]
+    rows = rows[np.argsort(rank_rows(key[rows] for key in keys), kind="stable")]
+    if len(rows) <= cap:
+        return rows
+    draw = np.random.default_rng(sample.seed).random(len(rows)) / (priority[rows] + priority[rows].mean() / 4)
+    return rows[np.sort(np.argpartition(draw, cap)[:cap])]
+
+
+def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:
+    """Draw rows of the target population in a way that row order does not affect."""
+    rows = np.flatnonzero(shares > 0)
+    keys = (key[rows] for key in [*sample.covariates.values.T, sample.treatment, shares])
+    rows = rows[np.argsort(rank_rows(keys), kind="stable")]
+    return rows[np.argsort(np.random.default_rng(sample.seed).exponential(size=len(rows)) / shares[rows])[:size]]
