@@ -98,14 +98,10 @@ def _plain(value: Any) -> Any:
 
 
 def _rows(design: Design) -> dict[str, Any]:
-    columns = {"weights": design.weights, "kept": design.kept, "sets": design.matched_sets, "score": design.scores}
-    dataset, sample = design._dataset, design._only.whole
-    found = {name: series.to_numpy(float, na_value=np.nan) for name, series in columns.items() if series is not None}
-    return found | {
-        "rows": dataset.rows[design._only.eligible] + 1.0,
-        "arms": list(sample.arms),
-        "focal": design._only.target.focal,
-    }
+    comparison = design._only
+    rows = design._dataset.rows[comparison.eligible]
+    found = {"weights": design.weights.to_numpy(), "arms": list(comparison.whole.arms), "focal": comparison.target.focal}
+    return found | ({"rows": rows + 1.0} if len(rows) < len(design._dataset.source.index) else {})
 
 
 def describe(result: Any) -> dict[str, Any]:

@@ -52,10 +52,10 @@ cobalt_elements <- function(x, comparison) {
   while (!is.null(job$parent)) job <- job$parent
   packed <- job$packed[[if (length(job$packed) > 1) x$job$at else 1]]
   part <- x$comparisons[[comparison]]
-  rows <- if (length(part$rows) < packed$n_rows) part$rows
+  rows <- part$rows # NULL when every row is used
   column <- function(variable) {
     values <- variable$data
-    if (length(dim(values)) == 1) dim(values) <- NULL
+    if (length(dim(values)) == 1) attr(values, "dim") <- NULL
     if (!is.null(rows)) values <- take_rows(values, rows)
     if (variable$kind %in% c("number", "logical")) return(if (variable$kind == "logical") as.logical(values) else values)
     levels <- as.character(variable$levels)
@@ -65,9 +65,7 @@ cobalt_elements <- function(x, comparison) {
   treat <- column(packed$variables[[if (is.null(packed$dose)) packed$treatment else packed$dose]])
   arms <- as.character(part$arms)
   if (length(arms)) {
-    distinct <- unique(treat)
-    labels <- if (is.logical(treat)) ifelse(distinct, "True", "False") else as.character(distinct)
-    codes <- match(labels, arms)[match(treat, distinct)]
+    codes <- if (is.factor(treat)) match(levels(treat), arms)[treat] else 1L + is_second(treat, arms)
     treat <- if (length(arms) == 2) codes - 1L else factor(codes, seq_along(arms), arms)
   }
   covariates <- lapply(packed$variables[unique(unlist(packed$terms))], column)
@@ -77,6 +75,10 @@ cobalt_elements <- function(x, comparison) {
     weights = on_rows(part$weights), s.weights = if (length(sampling)) column(packed$columns[[sampling]]),
     focal = if (length(arms) > 2 && length(part$focal)) arms[part$focal + 1]
   ))
+}
+
+is_second <- function(treat, arms) {
+  if (is.logical(treat)) treat == (arms[2] == "True") else abs(treat - as.numeric(arms[2])) < abs(treat - as.numeric(arms[1]))
 }
 
 entry_point <- function(verb) {

@@ -57,8 +57,9 @@ pack <- function(x, name) {
     levels[is.na(levels)] <- "<NA>"
     return(list(kind = kind, data = array(as.double(codes)), levels = as.list(enc2utf8(levels))))
   }
-  shape <- if (NCOL(x) > 1) dim(x) else length(x)
-  list(kind = if (is.logical(x)) "logical" else "number", data = array(as.double(unclass(x)), shape))
+  data <- as.double(unclass(x))
+  attr(data, "dim") <- if (NCOL(x) > 1) dim(x) else length(x) # reticulate shares arrays, but copies bare vectors
+  list(kind = if (is.logical(x)) "logical" else "number", data = data)
 }
 
 pack_columns <- function(data, columns) {

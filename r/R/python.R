@@ -51,7 +51,7 @@ tables <- function(value) {
   structure(list2DF(columns), note = if (nzchar(value$note)) value$note)
 }
 
-nan_as_na <- function(x) if (is.double(x)) replace(as.vector(x), is.nan(x), NA) else as.vector(x)
+nan_as_na <- function(x) if (is.double(x) && anyNA(x)) replace(as.vector(x), is.nan(x), NA) else as.vector(x)
 
 # Results hold no Python object. The last few are remembered here, and any other is rebuilt from its job.
 remember <- function(job, object) {
