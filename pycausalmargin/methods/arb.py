@@ -15,7 +15,7 @@ from pycausalmargin.methods.base import UNCENSORED, Method
 from pycausalmargin.models.augmentation import arm_shares
 from pycausalmargin.models.training_rows import training_order
 
-_FOLDS = 10
+_FOLDS, _RESTARTS = 10, 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,11 +92,13 @@ def approximate_balance(x: Matrix, zeta: float) -> Vector:
 
     bounds = [(None, None)] + [(0, None)] * (2 * p)
     options = {"ftol": 1e-16, "gtol": 1e-10, "maxiter": 20_000, "maxfun": 40_000, "maxcor": 30}
-    dual = minimize(negated_dual, np.eye(2 * p + 1)[0], jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    slopes = negated_dual(dual)[1]
-    if np.abs(np.append(slopes[0], np.minimum(dual[1:], slopes[1:]))).max() > 1e-4:
-        raise ConvergenceError("The approximate balancing weights did not converge. Lower zeta.")
-    return scaled_weights(dual)[1] / n
+    dual = np.eye(2 * p + 1)[0]
+    for _ in range(_RESTARTS):  # the dual has flat directions, along which L-BFGS can stall on a stale model
+        dual = minimize(negated_dual, dual, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        slopes = negated_dual(dual)[1]
+        if np.abs(np.append(slopes[0], np.minimum(dual[1:], slopes[1:]))).max() <= 1e-4:
+            return scaled_weights(dual)[1] / n
+    raise ConvergenceError("The approximate balancing weights did not converge. Lower zeta.")
 
 
 def _elastic_net(x: Matrix, y: Vector, folds: Index) -> tuple[float, Vector]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scenarios
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logsumexp, softmax
@@ -180,3 +181,11 @@ def test_separation_is_named(method, data):
 def test_complete_separation_is_refused(method, data):
     with pytest.raises(cm.OverlapError):
         cm.ate("y ~ t | age + leak", data.assign(leak=data.t + (method != "regression") * data.w / 10), method)
+
+
+def test_arb_meets_its_constraints_on_ill_conditioned_covariates():
+    for seed in range(8):
+        data = scenarios.gaussian(np.random.default_rng([2027, seed]), 1.2)
+        plan = cm.design("t ~ . - y", data, method="arb")
+        assert plan.weights.max() <= 1500 ** (1 / 3) * 1.001
+        assert plan.balance().diff_after.abs().max() < plan.balance().diff_before.abs().max() / 4
