@@ -100,7 +100,11 @@ def _plain(value: Any) -> Any:
 def _rows(design: Design) -> dict[str, Any]:
     comparison = design._only
     rows = design._dataset.rows[comparison.eligible]
-    found = {"weights": design.weights.to_numpy(), "arms": list(comparison.whole.arms), "focal": comparison.target.focal}
+    found = {
+        "weights": design.weights.to_numpy(),
+        "arms": list(comparison.whole.arms),
+        "focal": comparison.target.focal,
+    }
     return found | ({"rows": rows + 1.0} if len(rows) < len(design._dataset.source.index) else {})
 
 
