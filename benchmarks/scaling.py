@@ -81,6 +81,7 @@ def outputs(_):
         cm.att(f"{SURVIVAL} ~ t | {terms()}", data, "ipw"),
         cm.dose_response(f"y ~ dose | {terms()}", data, "ipw"),
     )
+    unplotted = cm.att(f"{SURVIVAL} ~ t | {terms()}", data, "ipw")  # a fit keeps the curves that it has drawn
     numeric, page = fit("ipw", data, 10), Path(tempfile.mkdtemp()) / "report.html"
 
     def draw(result, kind):
@@ -96,7 +97,7 @@ def outputs(_):
         "plot survival": partial(draw, survival, "survival"),
         "plot dose": partial(draw, dose, "dose"),
         "report, without refits": partial(numeric.report, page, methods=[]),
-        "survival report, without refits": partial(survival.report, page, methods=[]),
+        "survival report, without refits": partial(unplotted.report, page, methods=[]),
     }
     draw(numeric, "weights")
     for name, task in tasks.items():

@@ -37,6 +37,7 @@ class Fit(Estimates):
     def __init__(self, dataset: Dataset, plan: Plan, results: Results, execution: Execution) -> None:
         self._dataset, self._results, self._execution = dataset, results, execution
         self._plan = replace(plan, comparisons=tuple(part.comparison for part in results.parts))
+        self._known_curves: dict[tuple[Result, bool], SurvivalCurves] = {}
         self._used = Design(dataset, self._plan, execution)
         self._wald, self._label, self.measure = results.wald, wording.measure(results), str(results.analysis.measure)
         self.design = Design(dataset, replace(plan, comparisons=results.designed), execution)
@@ -129,7 +130,9 @@ class Fit(Estimates):
     def _curves(self, part: Result, *, adjusted: bool) -> SurvivalCurves:
         if adjusted and self._plan.recipe.method.has_own_model:
             raise UnsupportedError(f"{self._plan.recipe.name} has no weights for adjusted curves. Use adjusted=False.")
-        return survival_curves(part, None if adjusted else self._plan.study)
+        if (part, adjusted) not in self._known_curves:  # tables and plots share them, and each costs a sort
+            self._known_curves[part, adjusted] = survival_curves(part, None if adjusted else self._plan.study)
+        return self._known_curves[part, adjusted]
 
     def survival(self, times: Any = None, *, adjusted: bool = True, alpha: float = 0.05) -> Table:
         """Kaplan-Meier estimates by arm at some times, with log-scale limits; NaN past an arm's follow-up."""
