@@ -122,6 +122,10 @@ class Study:
         """Name an arm as in "treat = 1"."""
         return f"{self.treatment_name} = {self.arms[arm]}"
 
+    def with_arm(self, arm: int) -> str:
+        """The phrase " with treat = 1" for a message, or nothing for a dose."""
+        return f" with {self.arm_label(arm)}" if self.arms else ""
+
     def take(self, rows: Index) -> "Study":
         """The given rows."""
         return replace(

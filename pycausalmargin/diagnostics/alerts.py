@@ -33,7 +33,7 @@ def alert_weights(balance: Balance, sample: Study) -> None:
     """Warn where an arm's effective size is under 20, or under 100 and a twentieth of its rows."""
     for arm, (size, own) in enumerate(zip(balance.effective_sizes, sample.in_arm, strict=True)):
         if size < _FEWEST_EFFECTIVE or size < min(own.sum() / 20, 100):
-            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            where = sample.with_arm(arm)
             found = f"The effective sample size is only {size:.1f}, from {own.sum():,} rows{where}"
             warn(WeightWarning(f"{found}, so the interval may be too narrow."))
 

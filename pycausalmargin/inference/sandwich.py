@@ -17,7 +17,7 @@ def check_units(sample: Study) -> None:
         raise DataError(f"Only {len(sample)} rows are used, too few for a standard error.")
     for arm, own in enumerate(sample.in_arm):
         if sample.clusters is not None and own.sum() > 1 and np.ptp(sample.clusters[own]) == 0:
-            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            where = sample.with_arm(arm)
             raise DataError(f"The rows used{where} form one cluster, and a standard error needs at least two.")
 
 

@@ -14,7 +14,7 @@ from pycausalmargin.methods.base import UNCENSORED
 from pycausalmargin.methods.ipw import IPW
 from pycausalmargin.models.augmentation import Prediction, augmented_means, corrected_means
 from pycausalmargin.models.learners import check_learner, cross_fit
-from pycausalmargin.models.training_rows import training_order
+from pycausalmargin.models.training_rows import order_with_outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class AIPW(IPW):
 
         if is_classifier(self.learner) and sample.observed.kind != "binary":
             raise InputError(f"learner is a classifier, but {sample.observed.name} is not binary. Use a regressor.")
-        order = training_order(sample, np.arange(len(sample)), sample.sampling, cap=len(sample))
+        order = order_with_outcome(sample)
         ordered, predictions = sample.take(order), {}
         folds = assign_folds(len(sample), ordered.units, self.folds, sample.seed)
         for arm in target.reweighted(sample):

@@ -13,7 +13,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import OutcomeLearner
 from pycausalmargin.models.propensity import finite_log_odds
-from pycausalmargin.models.training_rows import training_order
+from pycausalmargin.models.training_rows import order_with_outcome
 
 ROW_LIMIT = 100_000
 
@@ -46,7 +46,7 @@ class BART(OutcomeLearner):
         self.check_size(len(sample), ROW_LIMIT, "rows", 'Use method="otci".')
         y, is_binary = sample.observed.values, sample.observed.kind == "binary"
         x = np.column_stack([sample.treatment, sample.covariates.scaled(), snap(finite_log_odds(sample))])
-        rows = training_order(sample, np.arange(len(y)), sample.sampling, cap=len(y))
+        rows = order_with_outcome(sample)
         centre, scale = (0.0, 1.0) if is_binary else (y.mean(), y.std())
         general = {"random_seed": sample.seed, "num_threads": 1}
         if is_binary:

@@ -14,7 +14,7 @@ from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target, assign_folds
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import OutcomeLearner
-from pycausalmargin.models.training_rows import training_order
+from pycausalmargin.models.training_rows import order_with_outcome
 
 _BATCH_PER_ARM, _CHECK_EVERY, _PATIENCE = 50, 25, 12
 
@@ -51,7 +51,7 @@ class CFR(OutcomeLearner):
         """Train the network, and average each head over the target rows."""
         torch = import_extra("torch", "cfr")
         self.refuse_sampling_weights(sample)
-        sample = sample.take(training_order(sample, np.arange(len(sample)), sample.sampling, cap=len(sample)))
+        sample = sample.take(order_with_outcome(sample))
         y, is_binary = sample.observed.values, sample.observed.kind == "binary"
         centre, scale = (0.0, 1.0) if is_binary else (y.mean(), y.std())
         x, response = (

@@ -23,6 +23,11 @@ def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOS
     return rows[np.sort(np.argpartition(draw, cap)[:cap])]
 
 
+def order_with_outcome(sample: Study) -> Index:
+    """`training_order` of all rows, however many."""
+    return training_order(sample, np.arange(len(sample)), sample.sampling, cap=len(sample))
+
+
 def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:
     """Draw rows of the target population in a way that row order does not affect."""
     rows = np.flatnonzero(shares > 0)

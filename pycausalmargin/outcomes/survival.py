@@ -65,7 +65,7 @@ def _fit(
     rows, outcome = np.flatnonzero(weights), sample.observed
     for arm, own in enumerate(sample.in_arm):
         if not (own & (weights > 0))[outcome.event].any():
-            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            where = sample.with_arm(arm)
             raise DataError(f"{outcome.name} has no events among the rows used{where}, so no hazard ratio exists.")
     if len(rows) < len(weights):
         outcome, x, weights, strata = (
@@ -113,7 +113,7 @@ def with_pseudo_observations(sample: Study, weighting: Weighting, analysis: Anal
         weights = (weighting.weights * sample.sampling)[rows]
         curve = KaplanMeier(outcome.take(rows), weights)
         if time > curve.horizon:
-            where = f" with {sample.arm_label(arm)}" if sample.arms else ""
+            where = sample.with_arm(arm)
             raise DataError(f"time={time:g} is past the end of follow-up{where}, which is {curve.horizon:g}.")
         if outcome.entry is not None and curve.at(np.array(time)) < 1e-12 < weights @ (outcome.values[rows] > time):
             raise DataError(

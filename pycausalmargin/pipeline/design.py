@@ -133,7 +133,7 @@ def _weigh(group: Candidates, selection: Selection | None, recipe: Recipe, *, is
         kept = kept[selection.kept[kept]]
         for arm, own in enumerate(sample.in_arm):
             if own[kept].sum() < min(2, own.sum()):
-                what = f"rows with {sample.arm_label(arm)}" if sample.arms else "rows"
+                what = f"rows{sample.with_arm(arm)}"
                 raise OverlapError(
                     f"The overlap rule keeps {own[kept].sum()} of {own.sum():,} {what}: the margin is empty."
                 )

@@ -17,6 +17,15 @@ from pycausalmargin.outcomes.survival import tilted
 from pycausalmargin.pipeline.estimate import Result, has_equal_weights
 
 
+def _covariance(
+    influence: Matrix, sample: Study, weighting: Weighting, focal: int | None, *, fixed_weights: bool = False
+) -> Matrix:
+    """The sandwich as R's survival computes it, with no small-sample factor."""
+    total = total_influence(Estimate(influence[0], influence), weighting, fixed_weights=fixed_weights)
+    assert total is not None
+    return sandwich(total, sample, weighting.sets, focal, scale_clusters=False, scale_sets=False)
+
+
 class SurvivalCurves:
     """Each arm's Kaplan-Meier curve under some weights."""
 
@@ -33,13 +42,7 @@ class SurvivalCurves:
             influence = np.zeros((len(self.sample), len(part)), order="F")
             for column, time in zip(influence.T, part, strict=True):
                 column[self.rows[arm]] = curve.weights * curve.summary("survival", time)[1]
-            total = total_influence(Estimate(part, influence), self.weighting, fixed_weights=False)
-            assert total is not None
-            errors += list(
-                sandwich(
-                    total, self.sample, self.weighting.sets, self.focal, scale_clusters=False, scale_sets=False
-                ).diagonal()
-            )
+            errors += list(_covariance(influence, self.sample, self.weighting, self.focal).diagonal())
         return np.sqrt(errors)
 
     def at_risk(self, arm: int, times: Vector) -> Vector:
@@ -72,13 +75,8 @@ def _score_sandwich(result: Result, rows: Vector, scores: Matrix) -> Matrix:
     sample, weighting = result.comparison.sample, result.comparison.weighting
     influence = np.zeros((len(sample), scores.shape[1]))
     influence[rows] = scores
-    total = total_influence(
-        Estimate(scores[0], influence), weighting, fixed_weights=result.analysis.hazard == "within_sets"
-    )
-    assert total is not None
-    return sandwich(
-        total, sample, weighting.sets, result.comparison.target.focal, scale_clusters=False, scale_sets=False
-    )
+    is_fixed = result.analysis.hazard == "within_sets"
+    return _covariance(influence, sample, weighting, result.comparison.target.focal, fixed_weights=is_fixed)
 
 
 def log_rank_test(result: Result) -> ChiSquare:
