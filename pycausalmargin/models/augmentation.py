@@ -1,6 +1,6 @@
 """Weighted means of each arm, plain or corrected by an outcome model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.models.flexible import WithTrees, boosted_chances, fit_flexible
+from pycausalmargin.models.flexible import fit_flexible
 from pycausalmargin.models.glm import expit, fit_glm, logit
 from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
 from pycausalmargin.models.training_rows import draw_population, training_order
@@ -19,13 +19,24 @@ class Prediction:
     """An outcome model's predictions for one arm, at every row that matters.
 
     ``implied`` is the weight that the model adds to each residual, and ``bias_variance`` what its penalty
-    leaves uncertain. ``shares``, if given, replace the method's weights on the residuals.
+    leaves uncertain.
     """
 
     values: Vector
     implied: Vector | float = 0.0
     bias_variance: float = 0.0
-    shares: Vector | None = None
+
+    def trust(self, correction: float) -> float:
+        """How much of a correction to apply. One no larger than its own doubt is mostly extrapolation."""
+        doubt = self.bias_variance
+        return 1 / (1 + (doubt / max(correction**2, 1e-12 * doubt)) ** 2) if doubt > 0 else 1.0
+
+    def extra_variance(self, trust: float, shares: Vector, residual: Vector) -> float:
+        """What a penalised model adds to the variance beyond its influence values."""
+        if not self.bias_variance > 0:
+            return 0.0
+        total_weights = shares + trust * self.implied
+        return trust * self.bias_variance + heavy_row_allowance(total_weights[:, None], residual)[0, 0]
 
 
 def arm_shares(sample: Study, weighting: Weighting) -> Matrix:
@@ -65,30 +76,22 @@ def augmented_means(
 
     With ``targeted``, a binary outcome's residual enters as a shift of the log odds, so risks stay between 0 and 1.
     """
-    plain, y = weighted_means(sample, weighting), sample.observed.values
+    y, is_shifted = sample.observed.values, targeted and sample.observed.kind == "binary"
     shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
-    means, influence = plain.values.copy(), (shares * (y - plain.values[:, None])).T
-    slopes, bias = influence.copy(), np.zeros(len(means))
+    plain = shares @ y
+    means, slopes = plain.copy(), (shares * (y - plain[:, None])).T
+    influence, bias = slopes.copy(), np.zeros(len(means))
     for arm, prediction in predictions.items():
-        fitted, share = prediction.values, shares[arm] if prediction.shares is None else prediction.shares
-        if targeted and sample.observed.kind == "binary":
-            fitted = _shift_log_odds(fitted, y, share)
-        else:
-            fitted = fitted + share @ (y - fitted)
-        correction, doubt = population @ fitted - means[arm], prediction.bias_variance
-        # A correction no larger than its own doubt is mostly extrapolation, and is applied only in part.
-        trust = 1 / (1 + (doubt / max(correction**2, 1e-12 * doubt)) ** 2) if doubt > 0 else 1.0
-        means[arm] += trust * correction
-        # Two sets of weights that disagree about the residuals show how large their biases may be.
-        bias[arm] = trust * doubt + (2 * (share - shares[arm]) @ (y - fitted)) ** 2
-        spread = population * (fitted - population @ fitted)
-        influence[:, arm] = spread + share * (y - fitted) + trust * prediction.implied * (y - prediction.values)
-        if doubt > 0:
-            bias[arm] += heavy_row_allowance((share + trust * prediction.implied)[:, None], y - fitted)[0, 0]
+        share, fitted = shares[arm], prediction.values
+        fitted = _shift_log_odds(fitted, y, share) if is_shifted else fitted + share @ (y - fitted)
+        average = population @ fitted
+        trust = prediction.trust(average - plain[arm])
+        means[arm] += trust * (average - plain[arm])
         slopes[:, arm] = share * (y - fitted)
-    return Estimate(
-        means, influence, slopes, np.diag(bias) + lone_row_variance(sample, y - plain.values[sample.treatment])
-    )
+        through_model = trust * prediction.implied * (y - prediction.values)
+        influence[:, arm] = slopes[:, arm] + population * (fitted - average) + through_model
+        bias[arm] = prediction.extra_variance(trust, share, y - fitted)
+    return Estimate(means, influence, slopes, np.diag(bias) + lone_row_variance(sample, y - plain[sample.treatment]))
 
 
 def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
@@ -102,7 +105,7 @@ def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
     )
 
 
-def apply_regression(model: Regression, x: Matrix, training: Index, loadings: Vector, needed: Vector) -> Prediction:
+def _apply_regression(model: Regression, x: Matrix, training: Index, loadings: Vector, needed: Vector) -> Prediction:
     """Predict the ``needed`` rows, and trace ``loadings @ predictions`` back to the training rows."""
     others = needed.copy()
     others[training] = False
@@ -131,24 +134,6 @@ def corrected_means(
         else:
             link = "logit" if sample.observed.kind == "binary" else "identity"
             model = fit_linear(x[rows], y[rows], sample.sampling[rows], link)
-        is_rough = isinstance(model.features, WithTrees) and weighting.population is None
-        boosted = _boosted_shares(sample, target, x, arm) if is_rough else None
-        share = shares[arm] if boosted is None else (shares[arm] + boosted) / 2
-        prediction = apply_regression(model, x, rows, population - share, (population > 0) | (share > 0))
-        predictions[arm] = replace(prediction, shares=share)
+        needed = (population > 0) | (shares[arm] > 0)
+        predictions[arm] = _apply_regression(model, x, rows, population - shares[arm], needed)
     return augmented_means(sample, target, weighting, predictions, targeted=targeted)
-
-
-def _boosted_shares(sample: Study, target: Target, x: Matrix, arm: int) -> Vector | None:
-    """Weights from a boosted propensity score.
-
-    An outcome that needs trees has steps that smooth weights do not see, and the treatment often shares them.
-    """
-    own = sample.in_arm[arm]
-    rows = training_order(sample, np.flatnonzero(own | (target.weights(sample) > 0)), np.ones(len(own)))
-    chances = boosted_chances(x, own, rows, sample.units, sample.seed)
-    if chances is None:
-        return None
-    chances = np.maximum(chances, own[rows].mean() / 50)
-    weights = own * sample.sampling * (1 / chances - (target.focal is not None))
-    return weights / weights.sum()

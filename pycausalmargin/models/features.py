@@ -90,8 +90,10 @@ class Features:
     kernels: tuple[KernelMap, ...]
 
     @classmethod
-    def on(cls, x: Matrix, n_free: int, unskew: Unskew, relevance: Vector, landmarks: Matrix) -> "Features":
-        """Spend the nonlinear terms on the most relevant columns, and the kernels around the landmarks."""
+    def on(cls, x: Matrix, y: Vector, n_free: int, landmarks: Matrix) -> "Features":
+        """Spend the nonlinear terms on the columns most relevant to ``y``, and the kernels around the landmarks."""
+        unskew = Unskew.on(np.vstack([x, landmarks])[:, n_free:])
+        relevance = _column_relevance(unskew(x[:, n_free:]), y)
         ranked = np.argsort(-relevance, kind="stable")
         is_graded = np.array([len(np.unique(column[:: 1 + len(x) // 2000])) > 2 for column in x.T[n_free:]])
         interacting = np.sort(ranked[:_MOST_INTERACTING])
@@ -104,10 +106,14 @@ class Features:
         curved = np.sort(ranked[is_graded[ranked]][:_MOST_CURVED])
         return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels))
 
+    def even(self, x: Matrix) -> Matrix:
+        """The penalised columns, with their long tails drawn in."""
+        return self.unskew(x[:, self.n_free :])
+
     def blocks(self, x: Matrix) -> list[Matrix]:
         """Evaluate each block; the first is not penalised."""
+        even = self.even(x)
         free, x = x[:, : self.n_free], x[:, self.n_free :]
-        even = self.unskew(x)
         chosen = even[:, self.interacting] * self.metric[self.interacting]
         left, right = np.triu_indices(len(self.interacting), 1)
         curved, scale = even[:, self.curved], self.metric[self.curved]
@@ -128,7 +134,7 @@ class Features:
         return np.hstack(self.blocks(x))
 
 
-def column_relevance(even: Matrix, y: Vector) -> Vector:
+def _column_relevance(even: Matrix, y: Vector) -> Vector:
     """Score each column by the variance of ``y`` that it explains: alone, curved, or in a product.
 
     Columns that show nothing keep a floor, which is high when there are few columns.

@@ -110,7 +110,7 @@ def correction(results: Results) -> str:
         is_common = recipe.name == "regression" and not getattr(recipe.method, "interactions", True)
         return "the method's own outcome model" + (", with one effect for all rows" if is_common else "")
     model = (
-        "a flexible outcome model (ridge regression, with boosted trees if they help)"
+        "a flexible outcome model (ridge regression on curves, products and steps)"
         if analysis.adjust == "flexible"
         else "a linear outcome model"
     )

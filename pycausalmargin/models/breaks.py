@@ -1,0 +1,170 @@
+"""Steps, kinks and their products, found in what a smooth regression leaves unexplained.
+
+The search is a forward selection in the manner of Friedman's MARS. Each round proposes the best cut of each
+column within each parent term, and keeps the proposals that stand out after the smooth terms have had their say.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, renumber, snap, sum_by
+from pycausalmargin.models.features import Features
+from pycausalmargin.models.regression import Regression
+
+_ROUNDS = 6
+_CUTS_PER_ROUND = 20
+_TERMS_PER_ROUND = 4
+_LINEAR_PARENTS = 8
+_COLUMNS_IN_PRODUCTS = 24
+_MOST_PIECES = 3
+_LEAST_T_SQUARED = 16  # about what the best of some thousands of useless proposals reaches
+_LEAST_GAIN = 0.002  # as a share of the residual sum of squares
+
+
+class Piece(NamedTuple):
+    """A function of one column: a step or a ramp on one ``side`` (1 or -1) of ``cut``, or with side 0 the column."""
+
+    column: int
+    cut: float = 0.0
+    side: int = 0
+    is_ramp: bool = False
+
+    def of(self, columns: Matrix) -> Vector:
+        """Evaluate it on a (columns, rows) table."""
+        if not self.side:
+            return columns[self.column]
+        beyond = self.side * (columns[self.column] - self.cut)
+        return np.maximum(beyond, 0) if self.is_ramp else beyond > 0
+
+
+Term: TypeAlias = tuple[Piece, ...]
+
+
+def evaluate(terms: Sequence[Term], columns: Matrix) -> Matrix:
+    """A (terms, rows) table of the products of each term's pieces."""
+    values = np.ones((len(terms), columns.shape[1]))
+    for product, term in zip(values, terms, strict=True):
+        for piece in term:
+            product *= piece.of(columns)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """What may be cut: each column, and last the outcome's linear predictor, which catches a bent risk score."""
+
+    smooth: Features
+    slopes: Vector
+
+    @classmethod
+    def on(cls, smooth: Features, x: Matrix, y: Vector) -> "Axes":
+        """Fit the linear predictor on the most relevant columns. A ridge keeps it out of their thin directions."""
+        leading = smooth.even(x)[:, smooth.interacting]
+        leading -= leading.mean(axis=0)
+        moments = leading.T @ y / (len(y) * y.std())
+        slopes = np.linalg.solve(leading.T @ leading / len(y) + 0.1 * np.eye(len(moments)), moments)
+        return cls(smooth, slopes / np.sqrt(max(slopes @ moments, 1e-12)))
+
+    @property
+    def ranked(self) -> Index:
+        """The axes, most relevant first. The linear predictor follows those that serve as linear parents."""
+        columns = np.argsort(-self.smooth.metric, kind="stable")
+        return np.insert(columns, min(_LINEAR_PARENTS, len(columns)), len(columns))
+
+    def __call__(self, x: Matrix) -> Matrix:
+        """An (axes, rows) table."""
+        even = self.smooth.even(x)
+        return snap(np.vstack([even.T, even[:, self.smooth.interacting] @ self.slopes]))
+
+
+@dataclass(frozen=True, eq=False)
+class WithBreaks:
+    """The smooth features, followed by the chosen terms."""
+
+    axes: Axes
+    terms: Sequence[Term]
+
+    def __call__(self, x: Matrix) -> Matrix:
+        """Apply it to rows."""
+        return np.hstack([*self.axes.smooth.blocks(x), evaluate(self.terms, self.axes(x)).T])
+
+
+class BreakSearch:
+    """The training rows, sorted once along each axis. Rows of one of the ``units`` count as one piece of evidence."""
+
+    def __init__(self, axes: Axes, x: Matrix, y: Vector, units: Index | None) -> None:
+        self.ranked = axes.ranked
+        self.columns = axes(x)
+        self.orders = np.argsort(self.columns[self.ranked], axis=1)
+        self.sorted = np.take_along_axis(self.columns[self.ranked], self.orders, axis=1)
+        self.y = y
+        self.units = None if units is None else renumber(units)
+
+    def extend(self, terms: list[Term], ridge: Regression) -> list[Term]:
+        """Add to ``terms``, which ``ridge`` already holds, those that explain its residuals."""
+        residual = self.y - ridge.training @ ridge.coef
+        if residual.std() < 1e-5 * self.y.std():
+            return terms
+        residual /= residual.std()
+        terms, absorbed = list(terms), list[Vector]()
+        for _ in range(_ROUNDS):
+            proposals = self._propose(terms, residual)
+            values = evaluate(proposals, self.columns)
+            unexplained = values - (values @ ridge.training @ ridge.inverse) @ ridge.training.T
+            for direction in absorbed:
+                unexplained -= np.outer(values @ direction, direction)
+            n_before = len(terms)
+            for _ in range(_TERMS_PER_ROUND):
+                best = self._best(values, unexplained, residual, ridge.leverage)
+                if best is None:
+                    break
+                size = np.sqrt(values[best] @ unexplained[best])
+                direction = unexplained[best] / size
+                residual -= direction * (values[best] @ residual) / size
+                unexplained -= np.outer(values @ direction, direction)
+                absorbed.append(direction)
+                terms.append(proposals[best])
+            if len(terms) == n_before:
+                break
+        return terms
+
+    def _parents(self, terms: list[Term]) -> list[Term]:
+        """What a new piece may multiply: nothing, a leading column, either side of a known cut, or a known term."""
+        parents: list[Term] = [(), *((Piece(int(column)),) for column in self.ranked[:_LINEAR_PARENTS])]
+        for term in terms:
+            parents += [(Piece(piece.column, piece.cut, side),) for piece in term if piece.side for side in (1, -1)]
+            parents += [term] if len(term) < _MOST_PIECES else [term[:at] + term[at + 1 :] for at in range(len(term))]
+        return list(dict.fromkeys(parents))
+
+    def _propose(self, terms: list[Term], residual: Vector) -> list[Term]:
+        from pycausalmargin.solvers.cuts import best_cuts
+
+        found = []
+        for parent in self._parents(terms):
+            axes = slice(_COLUMNS_IN_PRODUCTS if parent else None)
+            gains, cuts = best_cuts(evaluate([parent], self.columns)[0], residual, self.orders[axes], self.sorted[axes])
+            # Single precision, so that rounding error does not choose between equal gains.
+            scored = zip(gains.astype(np.float32).tolist(), self.ranked[axes].tolist(), cuts.tolist(), strict=True)
+            found += [(gain, parent, column, cut) for gain, column, cut in scored if gain > 0]
+        proposals: list[Term] = []
+        for _, parent, column, cut in sorted(found, key=lambda item: -item[0])[:_CUTS_PER_ROUND]:
+            pieces = [Piece(column, cut, side, is_ramp) for side in (1, -1) for is_ramp in (False, True)]
+            proposals += [tuple(sorted((*parent, piece))) for piece in pieces]
+            proposals += [parent, tuple(sorted((*parent, Piece(column))))] if parent else []
+        return [term for term in dict.fromkeys(proposals) if term not in terms]
+
+    def _best(self, values: Matrix, unexplained: Matrix, residual: Vector, leverage: Vector) -> int | None:
+        """The proposal that gains most among those with a large robust t, which one outlier cannot give."""
+        sizes, moments = np.einsum("ki,ki->k", values, unexplained), values @ residual
+        is_new = sizes > 1e-6 * np.einsum("ki,ki->k", values, values)
+        gains = (is_new * moments**2 / np.where(is_new, sizes, 1)).astype(np.float32)
+        noise, least = residual / np.sqrt(1 - leverage), _LEAST_GAIN * (residual @ residual)
+        for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
+            scores = unexplained[at] * noise
+            scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]
+            if moments[at] ** 2 > _LEAST_T_SQUARED * (scores @ scores):
+                return int(at)
+        return None
