@@ -1,11 +1,12 @@
 """Error and coverage of the default att(), beside DoubleML and IPW on the same draws.
 
-python benchmarks/accuracy.py [suite] [fresh] [--reps 200]
+python benchmarks/accuracy.py [suite] [harder] [fresh] [--reps 200]
 """
 
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import scenarios
 from doubleml import DoubleMLData, DoubleMLIRM
 from harness import arguments, replicate, show
@@ -19,7 +20,7 @@ def double_ml(data, rng):
     quiet = {"verbose": -1, "n_jobs": 1}
     outcome = LGBMRegressor(n_estimators=200, learning_rate=0.05, **quiet)
     treatment = LGBMClassifier(n_estimators=100, learning_rate=0.03, num_leaves=15, **quiet)
-    fit = DoubleMLIRM(DoubleMLData(data, "y", "t"), outcome, treatment, score="ATTE").fit()
+    fit = DoubleMLIRM(DoubleMLData(pd.get_dummies(data, dtype=float), "y", "t"), outcome, treatment, score="ATTE").fit()
     return fit.coef[0], fit.se[0]
 
 
@@ -50,7 +51,7 @@ def rows(suite, reps):
 
 
 if __name__ == "__main__":
-    suites = {"suite": scenarios.SUITE, "fresh": scenarios.FRESH}
+    suites = {"suite": scenarios.SUITE, "harder": scenarios.HARDER, "fresh": scenarios.FRESH}
     given = arguments(__doc__, suites, reps=200)
     for part in given.parts:
         show(part, rows(suites[part], given.reps))

@@ -77,11 +77,8 @@ def many_irrelevant(rng, n=2000):
 
 def discrete_and_skewed(rng, n=2000):
     """Like a registry: counts, an income with a heap at zero, a stage, flags, and noise that grows with risk."""
-    visits, stage, flags = (
-        rng.negative_binomial(2, 0.4, n),
-        rng.integers(4, size=n),
-        rng.random((n, 3)) < [0.5, 0.2, 0.05],
-    )
+    visits, stage = rng.negative_binomial(2, 0.4, n), rng.integers(4, size=n)
+    flags = rng.random((n, 3)) < [0.5, 0.2, 0.05]
     income, age = rng.lognormal(10, 1, n) * (rng.random(n) > 0.25), rng.integers(30, 90, n)
     risk = (
         0.6 * np.log1p(visits)
@@ -106,12 +103,54 @@ def steps(rng, n=2000):
     return assign(rng, x, s - 2.5, 2 * s)
 
 
-FRESH = {
+def slanted(rng, n=2000):
+    """A threshold on a sum, and a kink in a difference: breaks that follow no column."""
+    x = rng.normal(size=(n, 6))
+    s = 1.5 * (x[:, 0] + x[:, 1] > 0.5) + np.abs(x[:, 2] - x[:, 3])
+    return assign(rng, x, s - 2.5, 1.5 * s)
+
+
+HARDER = {
     "60 columns": many_irrelevant,
-    "Discrete, skewed": discrete_and_skewed,
-    "100 rows": hundred_rows,
+    "Registry": discrete_and_skewed,
+    "Small": hundred_rows,
     "Steps": steps,
+    "Slanted": slanted,
 }
+
+
+def lab_panel(rng, n=1500):
+    """Eighty columns in a chain of correlations, a quarter of them flags. Six matter."""
+    x = rng.normal(size=(n, 80))
+    for column in range(1, 80):
+        x[:, column] = 0.6 * x[:, column - 1] + 0.8 * x[:, column]
+    x[:, ::4] = x[:, ::4] > 0.7
+    log_odds = 0.7 * x[:, 9] - 0.8 * x[:, 20] + 0.5 * np.abs(x[:, 33]) + 0.4 * x[:, 61] - 1.2
+    baseline = np.sin(x[:, 9]) + x[:, 20] * (x[:, 47] - 1) + 0.4 * x[:, 33] ** 2 + 0.8 * x[:, 61] + 0.5 * x[:, 74]
+    return assign(rng, x, log_odds, baseline)
+
+
+def claims(rng, n=2500):
+    """Insurance claims: counts, a cost with a long tail, a region, age bands, and skewed noise."""
+    frailty = rng.gamma(2, 0.5, n)
+    admissions, drugs = rng.poisson(0.5 * frailty), rng.poisson(4 * frailty)
+    cost = (500 * frailty * (1 + rng.pareto(2, n))).round(-1)
+    region, band, insured = rng.integers(6, size=n), rng.binomial(7, 0.6, n), rng.random(n) < 0.85
+    habit = np.array([0, 0.5, -0.4, 0.2, 0.8, -0.2])[region]
+    t = rng.binomial(1, expit(0.6 * (admissions > 0) + 0.12 * drugs + 0.3 * np.log1p(cost) + habit + insured - 4.6))
+    baseline = 0.7 * np.sqrt(drugs) + 0.5 * np.log1p(cost) + 0.15 * admissions * band + 0.6 * habit
+    y = baseline + t + rng.gamma(2, 0.7, n)
+    return frame(np.column_stack([admissions, drugs, cost, region, band, insured]), t, y).astype({"x4": "category"})
+
+
+def pilot_study(rng):
+    """A hundred rows with six covariates, one of them skewed."""
+    x = np.column_stack([rng.normal(size=(100, 3)), rng.exponential(size=100), rng.random((100, 2)) < [0.5, 0.25]])
+    log_odds = 0.5 * x[:, 0] + 0.5 * x[:, 3] - 0.7 * x[:, 4] - 0.6
+    return assign(rng, x, log_odds, 0.8 * x[:, 0] + 1.2 * np.sqrt(x[:, 3]) - x[:, 4] + 0.5 * x[:, 1] * x[:, 5])
+
+
+FRESH = {"80 columns": lab_panel, "Discrete, skewed": claims, "100 rows": pilot_study}
 
 
 def timing_data(n, d=10, *, share=0.25, tied=False):

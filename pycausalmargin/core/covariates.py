@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, snap, take_rows
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, map_chunks, snap, take_rows
 from pycausalmargin.core.errors import DroppedTermWarning, listing, warn
 
 _ALIASED = 1e-11  # share of a column's variance left by the columns before it
@@ -62,18 +62,32 @@ class Covariates:
         return np.array([_only(x[:64], low, high) and _only(x, low, high) for x, low, high in ends], dtype=bool)
 
     @cached_property
+    def _standardised(self) -> tuple[Matrix, Vector, Vector]:
+        standard = np.empty((len(self.values), len(self.columns) + 1), order="F")
+        standard[:, 0] = 1
+        means, variances = np.empty((2, len(self.columns)))
+        for at, (column, out) in enumerate(zip(self.values.T, standard.T[1:], strict=True)):
+            means[at] = column.mean()
+            np.subtract(column, means[at], out=out)
+            variances[at] = out @ out / len(out)
+            out *= variances[at] ** -0.5 if self.varies[at] else 0.0
+        return standard, means, variances
+
+    @property
     def standard(self) -> Matrix:
         """A column of ones, then each column with mean 0 and variance 1 (or all 0, if constant)."""
-        standard = np.ones((len(self.values), len(self.columns) + 1), order="F")
-        for column, out, varies in zip(self.values.T, standard.T[1:], self.varies, strict=True):
-            np.subtract(column, column.mean(), out=out)
-            out *= (out @ out / len(out)) ** -0.5 if varies else 0.0
-        return standard
+        return self._standardised[0]
+
+    @property
+    def moments(self) -> tuple[Vector, Vector]:
+        """Each column's mean and variance."""
+        return self._standardised[1:]
 
     @cached_property
     def correlation(self) -> Matrix:
         """The columns' correlation matrix."""
-        return self.standard[:, 1:].T @ self.standard[:, 1:] / len(self.values)
+        x = self.standard[:, 1:]
+        return sum(map_chunks(lambda part: x[part].T @ x[part], *x.shape)) / len(x)
 
     @cached_property
     def shown(self) -> list[int]:
@@ -103,12 +117,17 @@ class Covariates:
 
         A block that is constant in the group takes its scale from all rows.
         """
-        x = self.values - np.average(self.values, axis=0, weights=weights)
-        spread = np.bincount(self.blocks, np.average(x**2, axis=0, weights=weights))
-        if weights is not None:
-            overall = np.bincount(self.blocks, self.values.var(axis=0))
-            spread = np.where(spread > 1e-18 * overall, spread, overall)
-        return snap(x * self.varies / np.sqrt(np.where(spread > 0, spread, 1.0))[self.blocks])
+        means, variances = self.moments
+        centre, spread = means, np.bincount(self.blocks, variances)
+        if weights is not None and np.ptp(weights) > 0:
+            shares = weights / weights.sum()
+            centre = shares @ self.values
+            own = [shares @ (column - mean) ** 2 for column, mean in zip(self.values.T, centre, strict=True)]
+            within = np.bincount(self.blocks, own)
+            spread = np.where(within > 1e-18 * spread, within, spread)
+        x = self.values - centre
+        x *= self.varies / np.sqrt(np.where(spread > 0, spread, 1.0))[self.blocks]
+        return snap(x, out=x)
 
     def take(self, rows: Index) -> "Covariates":
         """The given rows."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, rank_rows, renumber
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, order_by, renumber
 from pycausalmargin.core.covariates import Covariates
 
 
@@ -144,7 +144,7 @@ class Study:
         """An order that depends on the rows' values alone. The outcome is not among them."""
         keys = [*self.covariates.values.T, *self.numbers.values(), *(g.codes for g in self.groups.values())]
         keys += [self.treatment, self.sampling] + ([] if self.clusters is None else [self.clusters])
-        return np.argsort(rank_rows(keys), kind="stable")
+        return order_by(keys)
 
 
 @dataclass(frozen=True)

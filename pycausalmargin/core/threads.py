@@ -5,7 +5,10 @@ turns, so the pools mostly fight for cores. One thread also makes sums repeat ex
 """
 
 import importlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from contextvars import copy_context
 from functools import cache
 from typing import Any
 
@@ -20,13 +23,27 @@ def _pools(last_to_load: str) -> Any:
     return ThreadpoolController()
 
 
+@cache
+def _allowed_threads() -> int:
+    """How many threads BLAS started with, which is how users and joblib's workers limit a process."""
+    return max((pool["num_threads"] for pool in _pools("scipy.linalg").select(user_api="blas").info()), default=1)
+
+
+def thread_map(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Like ``map``, for tasks that release the GIL. They see the caller's context, such as NumPy's error state."""
+    context = copy_context()
+    with ThreadPoolExecutor(_allowed_threads()) as pool:
+        yield from pool.map(lambda item: context.copy().run(task, item), items)
+
+
 def one_blas_thread() -> Any:
     """A context in which linear algebra runs on one thread."""
+    _allowed_threads()  # read it before it is lowered
     return _pools("scipy.linalg").limit(limits=1, user_api="blas")
 
 
 def tree_threads(n_rows: int) -> Any:
     """A context in which boosted trees run on one thread, unless there are many rows."""
-    return (
-        _pools("sklearn.ensemble").limit(limits=1, user_api="openmp") if n_rows < _ROWS_FOR_THREADS else nullcontext()
-    )
+    if n_rows >= _ROWS_FOR_THREADS:
+        return nullcontext()
+    return _pools("sklearn.ensemble").limit(limits=1, user_api="openmp")

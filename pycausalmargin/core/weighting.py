@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +36,16 @@ class WeightModel:
 
     def correction(self, influence: Matrix) -> Matrix:
         """What fitting the weights adds to ``influence``, an estimate's derivatives in the log weights."""
-        gradient = np.vstack([basis.T @ (influence * factor[:, None]) for basis, factor in self.slopes])
-        loadings, total = self.response.T @ gradient, np.zeros_like(influence)
+        parts = list(chunks(len(influence), len(self.response)))
+        gradient = [
+            sum((influence[part].T * factor[part]) @ basis[part] for part in parts) for basis, factor in self.slopes
+        ]
+        loadings, total = np.hstack(gradient) @ self.response, np.zeros(influence.T.shape)
         for basis, factor in self.equations:
-            total += (basis @ loadings[: basis.shape[1]]) * factor[:, None]
-            loadings = loadings[basis.shape[1] :]
-        return total
+            own, loadings = np.hsplit(loadings, [basis.shape[1]])
+            for part in parts:
+                total[:, part] += (own @ basis[part].T) * factor[part]
+        return total.T
 
 
 @dataclass(frozen=True, eq=False)

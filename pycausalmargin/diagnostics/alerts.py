@@ -21,8 +21,7 @@ def alert_balance(balance: Balance) -> None:
     found = dict(sorted(found.items(), key=lambda item: -item[1]))
     if names:
         by_chance = np.sqrt(2 * np.log(20 * len(names) ** 2) * (1 / np.sort(balance.effective_sizes)[:2]).sum())
-        limit = max(_MOST_SECOND_ORDER, by_chance)
-        worst = {name: gap for name, gap in balance.worst_second_order(3).items() if gap > limit}
+        worst = balance.worst_second_order(3, above=max(_MOST_SECOND_ORDER, by_chance))
         found = dict(list(found.items())[:3]) | worst | found
     if found:
         what = f"Still correlated with {study.treatment_name}" if study.kind == "dose" else "Imbalance remains (in SDs)"
@@ -52,10 +51,11 @@ def alert_outliers(study: Study) -> None:
             warn(ModelWarning(f"{found}. Such a value can undo the adjustment for it; check it, or transform it."))
 
 
-def alert_regions(regions: list[Region], sample: Study) -> None:
+def alert_regions(regions: list[Region], sample: Study, sequel: str = "consider excluding those rows") -> None:
     """Name the regions without an arm that hold a fair share of the population or the weight."""
     for arm in range(len(sample.arms)):
-        found = [f"{r.condition} ({r.n_rows:,} rows)" for r in regions if r.absent == arm and r.share >= _REGION_SHARE]
-        if found:
-            where = f"No row has {sample.arm_label(arm)} where {listing(found, 4)}"
-            warn(OverlapWarning(f"{where}. The data say nothing of that arm there; consider excluding those rows."))
+        large = [region for region in regions if region.absent == arm and region.share >= _REGION_SHARE]
+        if large:
+            where = listing((f"{region.condition} ({len(region.rows):,} rows)" for region in large), 4)
+            found = f"No row has {sample.arm_label(arm)} where {where}"
+            warn(OverlapWarning(f"{found}. The data say nothing of that arm there; {sequel}."))

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, effective_size, gram
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, effective_size, gram, map_chunks
 from pycausalmargin.core.study import Study, Target
+
+_ROWS_FOR_BOUND = 50_000
 
 
 def moments(x: Matrix, weights: Matrix, is_binary: Mask) -> tuple[Matrix, Matrix]:
@@ -30,17 +32,20 @@ class Balance:
     weights: Vector
 
     @cached_property
-    def stages(self) -> tuple[Matrix, Matrix]:
-        """An (arms, rows) table of weights before adjustment, and another after."""
-        before = self.study.in_arm * self.study.sampling
-        return before, before * self.weights
+    def stages(self) -> Matrix:
+        """An (arms, rows) table of weights before adjustment, stacked on another for after."""
+        stages = np.empty((2, *self.study.in_arm.shape))
+        np.multiply(self.study.in_arm, self.study.sampling, out=stages[0])
+        np.multiply(stages[0], self.weights, out=stages[1])
+        return stages
 
     def differences(self, x: Matrix, is_binary: Mask) -> dict[str, Vector]:
         """Standardised differences and variance ratios of standardised columns, or correlations with a dose.
 
         With many arms each figure is the most extreme over the pairs.
         """
-        (before, spread), (after, spread_after) = (moments(x, weights, is_binary) for weights in self.stages)
+        means, variances = moments(x, self.stages.reshape(-1, len(x)), is_binary)
+        (before, after), (spread, spread_after) = np.split(means, 2), np.split(variances, 2)
         if self.study.kind == "dose":
             return self._correlations(x, (before, after), spread[0])
         if self.target.estimand == "ATO":
@@ -92,24 +97,46 @@ class Balance:
         is_new = covariates.blocks[first] != covariates.blocks[second]
         return np.append(graded, first[is_new]), np.append(graded, second[is_new])
 
-    def worst_second_order(self, count: int) -> dict[str, float]:
+    @cached_property
+    def _product_gaps(self) -> Matrix:
+        """How far apart the arms' means of each product are after adjustment, or its covariance with the dose."""
+        study, after = self.study, self.stages[1]
+        x, totals = study.covariates.standard[:, 1:], after.sum(axis=1)
+        if study.kind == "dose":
+            shares = after[0] / totals[0]
+            return np.abs(gram(x, shares * (study.treatment - shares @ study.treatment))) / study.treatment.std()
+        if study.kind == "binary":
+            return np.abs(gram(x, (np.array([-1, 1]) / totals) @ after))
+        return np.ptp([gram(x, weights) / total for weights, total in zip(after, totals, strict=True)], axis=0)
+
+    def worst_second_order(self, count: int, above: float = 0.0) -> dict[str, float]:
         """The least balanced centred squares and products after adjustment, in SDs among all rows."""
-        x, after = self.study.covariates.standard[:, 1:], self.stages[1] / self.stages[1].sum(axis=1, keepdims=True)
-        if self.study.kind == "dose":
-            dose = self.study.treatment - after[0] @ self.study.treatment
-            gaps = np.abs(gram(x, after[0] * dose)) / self.study.treatment.std()
-        else:
-            gaps = np.ptp([gram(x, shares) for shares in after], axis=0)
-        fourth = sum(((x[part] ** 2).T @ x[part] ** 2 for part in chunks(*x.shape)), np.zeros_like(gaps)) / len(x)
-        variance = fourth - self.study.covariates.correlation**2
-        pairs, names = self.second_order_terms(), self.study.covariates.names
-        sizes = gaps[pairs] / np.sqrt(np.where(variance > 1e-9, variance, np.inf)[pairs])
-        return {product_name(names, pairs[0][at], pairs[1][at]): sizes[at] for at in np.argsort(-sizes)[:count]}
+        covariates, pairs = self.study.covariates, self.second_order_terms()
+        x, gaps = covariates.standard[:, 1:], self._product_gaps[pairs]
+        # Some rows' spread bounds that of all rows from below, which on large data often settles the matter.
+        for rows in (x[: len(x) // 16], x) if above and len(x) > _ROWS_FOR_BOUND else (x,):
+            variances = _product_variances(rows)[pairs] * len(rows) / len(x)
+            if (gaps <= above * np.sqrt(variances.clip(0))).all():
+                return {}
+        sizes = gaps / np.sqrt(np.where(variances > 1e-9, variances, np.inf))
+        worst = [at for at in np.argsort(-sizes)[:count] if sizes[at] >= above]
+        return {product_name(covariates.names, pairs[0][at], pairs[1][at]): sizes[at] for at in worst}
 
     @cached_property
     def effective_sizes(self) -> Vector:
         """Each arm's effective sample size."""
         return np.array([effective_size(weights) for weights in self.stages[1]])
+
+
+def _product_variances(x: Matrix) -> Matrix:
+    """The variance of the product of each pair of columns."""
+
+    def on_chunk(part: slice) -> Matrix:
+        squares = x[part] ** 2
+        return np.stack([squares.T @ squares, x[part].T @ x[part]])
+
+    fourth, second = sum(map_chunks(on_chunk, *x.shape)) / len(x)
+    return fourth - second**2
 
 
 def _widest(values: Matrix) -> Vector:

@@ -37,7 +37,7 @@ class Handover(Source):
     """A source whose variables and terms come ready from R."""
 
     def __init__(self, packed: Mapping[str, Any]) -> None:
-        self._packed, self.index = packed, pd.RangeIndex(int(packed["n_rows"]))
+        self._packed, self.index = packed, pd.RangeIndex(int(packed["n_rows"].item()))
         self._variables, self._values = dict(packed["variables"] or {}), dict[str, Value]()
 
     def model(self, formula: Any, named: Collection[str], *, has_outcome: bool) -> Model:

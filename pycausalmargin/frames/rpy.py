@@ -48,20 +48,12 @@ def _plain(value: Any) -> Any:
     from rpy2 import rinterface
 
     if isinstance(value, rinterface.ListSexpVector):
-        names = value.names
-        return (
-            [_plain(item) for item in value]
-            if names is rinterface.NULL
-            else dict(zip(names, map(_plain, value), strict=True))
-        )
+        items = [_plain(item) for item in value]
+        return items if value.names is rinterface.NULL else dict(zip(value.names, items, strict=True))
     if isinstance(value, rinterface.StrSexpVector):
         return value[0] if len(value) == 1 else list(value)
     if isinstance(value, rinterface.FloatSexpVector):
-        return (
-            np.array(value.memoryview())
-            if "dim" in value.list_attrs() and len(value)
-            else (value[0] if len(value) else np.empty(0))
-        )
+        return np.array(value.memoryview()) if len(value) else np.empty(0)
     return None
 
 

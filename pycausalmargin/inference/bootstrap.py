@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, members, rank_rows, renumber
+from pycausalmargin.core.arrays import Index, Matrix, Vector, members, order_by, renumber
 from pycausalmargin.core.errors import CausalMarginError, ConvergenceError, ModelWarning, collect, warn
 from pycausalmargin.core.parallel import parallel_map
 from pycausalmargin.core.study import Study
@@ -38,7 +38,7 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
     if study.outcome is not None:
         parts = (study.outcome.values, study.outcome.event, study.outcome.entry, study.outcome.strata)
         keys = [*study.covariates.values.T, study.treatment, *(np.nan_to_num(p) for p in parts if p is not None), *keys]
-    study = study.take(np.argsort(rank_rows(keys)))
+    study = study.take(order_by(keys))
     batches = [(study, refit, scheme, range(start, min(start + _BATCH, n_boot))) for start in range(0, n_boot, _BATCH)]
     results = [result for batch in parallel_map(_run, batches, n_jobs, "Resamples") for result in batch]
     failures = [result for result in results if isinstance(result, str)]

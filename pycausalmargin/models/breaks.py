@@ -20,7 +20,7 @@ _TERMS_PER_ROUND = 4
 _LINEAR_PARENTS = 8
 _COLUMNS_IN_PRODUCTS = 24
 _MOST_PIECES = 3
-_LEAST_T_SQUARED = 16  # about what the best of some thousands of useless proposals reaches
+_STANDS_OUT = 14  # times the noise: about what the best of many useless proposals gains
 _LEAST_GAIN = 0.002  # as a share of the residual sum of squares
 
 
@@ -157,7 +157,10 @@ class BreakSearch:
         return [term for term in dict.fromkeys(proposals) if term not in terms]
 
     def _best(self, values: Matrix, unexplained: Matrix, residual: Vector, leverage: Vector) -> int | None:
-        """The proposal that gains most among those with a large robust t, which one outlier cannot give."""
+        """The proposal that gains most among those that stand out from the noise of their own rows.
+
+        One outlier raises that noise as much as the gain, so it earns no term.
+        """
         sizes, moments = np.einsum("ki,ki->k", values, unexplained), values @ residual
         is_new = sizes > 1e-6 * np.einsum("ki,ki->k", values, values)
         gains = (is_new * moments**2 / np.where(is_new, sizes, 1)).astype(np.float32)
@@ -165,6 +168,6 @@ class BreakSearch:
         for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
             scores = unexplained[at] * noise
             scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]
-            if moments[at] ** 2 > _LEAST_T_SQUARED * (scores @ scores):
+            if gains[at] > _STANDS_OUT * (scores @ scores) / (unexplained[at] @ unexplained[at]):
                 return int(at)
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, rank_rows
+from pycausalmargin.core.arrays import Index, Mask, Matrix, order_by
 from pycausalmargin.core.covariates import Covariates
 
 _MOST_TRAINING_ROWS = 20_000
@@ -29,7 +29,7 @@ def grow_leaves(covariates: Covariates, label: Mask, depth: int, min_share: floa
     """Fit a tree to the label. Splits that change no prediction are undone."""
     from sklearn.tree import DecisionTreeClassifier
 
-    order = np.argsort(rank_rows([*covariates.values.T, label]), kind="stable")
+    order = order_by([*covariates.values.T, label])
     rows = order[np.random.default_rng(0).permutation(len(order))[:_MOST_TRAINING_ROWS]]
     # Ranks, because the library's float32 would merge large values such as dates.
     ranks = np.column_stack([np.unique(column[rows], return_inverse=True)[1] for column in covariates.values.T])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Vector, rank_rows
+from pycausalmargin.core.arrays import Index, Vector, order_by
 from pycausalmargin.core.study import Study
 
 _MOST_TRAINING_ROWS = 60_000
@@ -16,7 +16,7 @@ def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOS
     """
     keys = [*sample.covariates.values.T, sample.treatment, sample.observed.values, priority]
     keys += [] if sample.clusters is None else [sample.clusters]
-    rows = rows[np.argsort(rank_rows(key[rows] for key in keys), kind="stable")]
+    rows = rows[order_by(key[rows] for key in keys)]
     if len(rows) <= cap:
         return rows
     draw = np.random.default_rng(sample.seed).random(len(rows)) / (priority[rows] + priority[rows].mean() / 4)
@@ -32,5 +32,5 @@ def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPL
     """Draw rows of the target population in a way that row order does not affect."""
     rows = np.flatnonzero(shares > 0)
     keys = (key[rows] for key in [*sample.covariates.values.T, sample.treatment, shares])
-    rows = rows[np.argsort(rank_rows(keys), kind="stable")]
+    rows = rows[order_by(keys)]
     return rows[np.argsort(np.random.default_rng(sample.seed).exponential(size=len(rows)) / shares[rows])[:size]]

@@ -1,16 +1,18 @@
 """The margin of a support vector machine (Ghosh)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import ClassVar
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector, distinct_rows, rank_rows, snap
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, distinct_rows, order_by, snap
 from pycausalmargin.core.errors import InputError, OverlapError, OverlapWarning, warn
 from pycausalmargin.core.options import check_choice, check_number, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Selection
+from pycausalmargin.diagnostics.alerts import alert_regions
+from pycausalmargin.diagnostics.regions import Region, structural_gaps
 from pycausalmargin.models.dose_density import standard_dose
 from pycausalmargin.models.features import KernelMap
 from pycausalmargin.models.machines import e1071_matrix, has_hard_tube, libsvm, refuse_separated, squared_loss_scores
@@ -41,6 +43,9 @@ class Margin(Overlap):
         The share of fitted doses that "fitted" keeps.
     pairs : {"own", "union"}
         With many arms, each pair's own margin, or the paper's union of them all.
+    one_arm : {"drop", "keep"}
+        A band can cross a level or tail of a covariate that an arm never reaches, as when only patients past a
+        threshold are treated. "drop" leaves such rows out of each pair's own band, and of its fit.
     """
 
     name: ClassVar = "margin"
@@ -55,6 +60,7 @@ class Margin(Overlap):
     epsilon: float = option(0.1, check_number, 0)
     central: float = option(0.9, check_number, 0, 1, exclusive=True)
     pairs: str = option("own", check_choice, ("own", "union"))
+    one_arm: str = option("drop", check_choice, ("drop", "keep"))
 
     @property
     def _is_e1071(self) -> bool:
@@ -68,9 +74,15 @@ class Margin(Overlap):
         if self.rule == "fitted":
             raise InputError('rule="fitted" is for a dose. For arms use "band" or "support".')
         refuse_separated(sample, x)
-        score, kept = self._classify(sample, x, sample.in_arm[1])
+        gaps, is_shared = self._gaps(sample, target), np.ones(len(sample), dtype=bool)
+        for gap in gaps:
+            is_shared[gap.rows] = False
+        score, band = self._classify(replace(sample, sampling=sample.sampling * is_shared), x, sample.in_arm[1])
+        crossed = [replace(gap, share=band[gap.rows].sum() / max(band.sum(), 1)) for gap in gaps]
+        alert_regions(crossed, sample, "those rows are left out of the margin")
+        kept = band & is_shared
         if target.focal is not None:
-            kept = self._keep_focal(sample, target.focal, score, kept)
+            kept = self._keep_focal(sample, target.focal, score, kept, is_shared)
         return Selection(kept, score, "SVM score", (-1, 1), {"hull_distance": 0.0})
 
     def select_for_all_pairs(self, study: Study) -> Selection | None:
@@ -93,6 +105,12 @@ class Margin(Overlap):
             kept[rows] |= inside & (not self._is_e1071)
         return Selection(kept, score, "least absolute SVM score")
 
+    def _gaps(self, sample: Study, target: Target) -> list[Region]:
+        """The regions to leave out. The focal arm's rows define the estimand, so they stay."""
+        if self.rule != "band" or self.one_arm == "keep":
+            return []
+        return [gap for gap in structural_gaps(sample) if target.focal in (None, gap.absent)]
+
     def _classify(self, sample: Study, x: Matrix, treated: Mask) -> tuple[Vector, Mask]:
         if self._is_e1071:
             score, kept = self._e1071(sample, treated)
@@ -106,7 +124,7 @@ class Margin(Overlap):
             )
         return score, (np.abs(score) if self.rule == "band" else sign * score) < 1
 
-    def _keep_focal(self, sample: Study, focal: int, score: Vector, kept: Mask) -> Mask:
+    def _keep_focal(self, sample: Study, focal: int, score: Vector, kept: Mask, is_shared: Mask) -> Mask:
         """Drop only rows of the other arm that are beyond both the band and the focal arm's farthest row."""
         own, score = sample.in_arm[focal], score if focal else -score
         if (outside := own & (score >= 1)).any():
@@ -121,7 +139,7 @@ class Margin(Overlap):
             return kept | own
         farthest = score[own].min()
         boundary = score[~own & (score <= farthest)].max(initial=-np.inf) if farthest <= -1 else np.inf
-        return own | (score > min(-1, farthest)) | (score == boundary)
+        return own | (is_shared & (score > min(-1, farthest))) | (score == boundary)
 
     def _select_doses(self, sample: Study, x: Matrix) -> Selection:
         dose = standard_dose(sample)
@@ -149,7 +167,7 @@ class Margin(Overlap):
         """Fitted scores that do not depend on row order."""
         gamma = 1 / (sample.covariates.blocks.max() + 1)
         if self.loss == "hinge":
-            order = np.argsort(rank_rows([*x.T, y, sample.sampling]))
+            order = order_by([*x.T, y, sample.sampling])
             machine = libsvm(
                 x[order], snap(y[order]), sample.sampling[order], kernel=self.kernel, gamma=gamma, cost=self.cost,
                 epsilon=self.epsilon if sample.kind == "dose" else None, tol=1e-4,
@@ -170,6 +188,5 @@ class Margin(Overlap):
             x, y, sample.sampling, kernel=self.kernel, gamma=1 / x.shape[1], cost=self.cost,
             epsilon=self.epsilon if is_dose else None, tol=1e-3,
         )  # fmt: skip
-        return machine.predict(x) if is_dose else machine.decision_function(x), np.isin(
-            np.arange(len(x)), machine.support_
-        )
+        is_support = np.isin(np.arange(len(x)), machine.support_)
+        return machine.predict(x) if is_dose else machine.decision_function(x), is_support

@@ -128,7 +128,7 @@ def weights_table(comparison: Comparison, weights: Any) -> Table:
 
 def regions_table(comparison: Comparison) -> Table:
     """Regions of the rows used from which an arm is absent."""
-    rows = [(r.condition, comparison.sample.arms[r.absent], r.n_rows, r.share) for r in comparison.regions]
+    rows = [(r.condition, comparison.sample.arms[r.absent], len(r.rows), r.share) for r in comparison.regions]
     note = "share is the larger of the region's share of the target population and of an arm's weight."
     types = {"region": object, "absent_arm": object, "rows": int, "share": float}
     return Table.of(pd.DataFrame(rows, columns=list(types)).astype(types), note=note, decimals=3)

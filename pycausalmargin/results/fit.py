@@ -68,7 +68,10 @@ class Fit(Estimates):
     @property
     def nobs(self) -> int:
         """The number of rows used in any comparison."""
-        return int(np.count_nonzero(np.bincount(np.concatenate([c.rows for c in self._plan.comparisons]))))
+        is_used = np.zeros(len(self._plan.study), dtype=bool)
+        for comparison in self._plan.comparisons:
+            is_used[comparison.rows] = True
+        return int(np.count_nonzero(is_used))
 
     @property
     def weights(self) -> pd.Series:

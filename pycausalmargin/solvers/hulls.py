@@ -6,6 +6,8 @@ from scipy.optimize import nnls
 from pycausalmargin.core.arrays import Matrix
 
 _TOUCHING = 1e-7
+_THINNING = 8
+_FEW_ROWS = 200
 
 
 def hull_distance(first: Matrix, second: Matrix) -> float:
@@ -14,6 +16,10 @@ def hull_distance(first: Matrix, second: Matrix) -> float:
     Finds the point of least norm among the differences ``first[i] - second[j]``, keeping only a few of them
     at a time (Wolfe's method).
     """
+    if min(len(first), len(second)) > _THINNING * max(_FEW_ROWS, 5 * first.shape[1]):
+        few = np.ascontiguousarray(first[::_THINNING]), np.ascontiguousarray(second[::_THINNING])
+        if hull_distance(*few) == 0:  # hulls only grow with more rows
+            return 0.0
     corners = (first.mean(axis=0) - second.mean(axis=0))[None]
     goal = np.append(np.zeros(first.shape[1]), 1.0)
     point, previous = corners[0], np.inf

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, distinct_rows
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, distinct_rows, order_by, stable_order
 from pycausalmargin.solvers.match_flow import cheapest_flow, pair_distances
 from pycausalmargin.solvers.match_line import cover_line, line_degrees
 from pycausalmargin.solvers.neighbours import nearest, spatial_order
@@ -58,7 +58,7 @@ def full_match(points: Matrix, treated: Mask, limits: Limits, caliper: float = n
     low = np.where(treated, limits.treated[0], limits.control[0])
     node = np.empty(len(points), dtype=np.int64)
     if points.shape[1] == 1 and limits == Limits():
-        order = np.argsort(points[:, 0], kind="stable")
+        order = order_by([points[:, 0]])
         position, side = points[order, 0], treated[order]
         first, second = (order[ends] for ends in cover_line(position, side, caliper))
         node[order] = 2 * np.cumsum(np.diff(position, prepend=position[0]) > 0) + side
@@ -105,7 +105,7 @@ def _match_nodes(
 
 
 def _match_on_line(position: Vector, side: Mask, low: Index, high: Index) -> tuple[Index, Index]:
-    order = np.argsort(position, kind="stable")
+    order = order_by([position])
     ends = np.repeat(order, line_degrees(position[order], side[order], low[order], high[order]))
     return ends[side[ends]], ends[~side[ends]]
 
@@ -113,11 +113,11 @@ def _match_on_line(position: Vector, side: Mask, low: Index, high: Index) -> tup
 def _deal(ends: Index, node: Index) -> Index:
     """Share the pairs that end at each node evenly among its rows."""
     counts, degrees = np.bincount(node), np.bincount(ends, minlength=node.max() + 1)
-    order = np.argsort(ends, kind="stable")
+    order = stable_order(ends)
     at = ends[order]
     turn = np.arange(len(ends)) - (np.cumsum(degrees) - degrees)[at]
     rows = np.empty_like(ends)
-    rows[order] = np.argsort(node, kind="stable")[(np.cumsum(counts) - counts)[at] + turn * counts[at] // degrees[at]]
+    rows[order] = stable_order(node)[(np.cumsum(counts) - counts)[at] + turn * counts[at] // degrees[at]]
     return rows
 
 

@@ -1,12 +1,17 @@
 """Damped Newton for convex losses of a linear score: logit, entropy balancing, squared hinge and the like."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector, chunks
+from pycausalmargin.core.arrays import Matrix, Vector, map_chunks, weighted_square
+
+_NEGLIGIBLE = 1e-8
+_THINNING = 16
+_FEWEST_PILOT_ROWS = 2_000
+_WARM_STEPS = 15
 
 Loss = Callable[[Matrix, slice], tuple[float, Matrix, Matrix]]
 """Maps the (k, m) scores of a slice of rows to their total loss, (k, m) slopes and (k, k, m) curvatures."""
@@ -33,6 +38,42 @@ def solve_semidefinite(matrix: Matrix, right: Matrix) -> Matrix:
     return np.linalg.solve(matrix + (1e-15 * np.trace(matrix) + 1e-300) * np.eye(len(matrix)), right)
 
 
+@dataclass(frozen=True, eq=False)
+class _Objective:
+    basis: Matrix
+    loss: Loss
+    linear: Matrix | float
+    ridge: Vector | float
+
+    def evaluate(self, coef: Matrix, *, with_hessian: bool = True) -> tuple[float, Matrix, Matrix]:
+        k, p = coef.shape
+
+        def on_chunk(part: slice) -> tuple[float, Matrix, Matrix]:
+            rows, blocks = self.basis[part], np.zeros((k, p, k, p))
+            total, slopes, curvatures = self.loss(coef @ rows.T, part)
+            for a, b in combinations_with_replacement(range(k), 2) if with_hessian else ():
+                blocks[a, :, b] = blocks[b, :, a] = weighted_square(rows, curvatures[a, b])
+            return total, slopes @ rows, blocks.reshape(k * p, k * p)
+
+        value = float(np.sum(self.ridge * coef**2 / 2 - self.linear * coef))
+        gradient = self.ridge * coef - self.linear
+        hessian = np.diag(np.broadcast_to(self.ridge, (k, p)).ravel())
+        for total, slopes, curvature in map_chunks(on_chunk, *self.basis.shape):
+            value, gradient, hessian = value + total, gradient + slopes, hessian + curvature
+        return value, gradient, hessian
+
+    def thinned(self) -> "_Objective":
+        """The same objective, estimated from every sixteenth row."""
+
+        def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
+            total, slopes, curvatures = self.loss(
+                scores, slice(_THINNING * part.start, _THINNING * part.stop, _THINNING)
+            )
+            return _THINNING * total, _THINNING * slopes, _THINNING * curvatures
+
+        return replace(self, basis=np.asfortranarray(self.basis[::_THINNING]), loss=loss)
+
+
 def minimise(
     basis: Matrix, loss: Loss, start: Matrix,
     *, linear: Matrix | float = 0.0, ridge: Vector | float = 0.0, max_iter: int = 100,
@@ -41,34 +82,56 @@ def minimise(
 
     The loss should be a mean over rows, since the stopping rule is absolute.
     """
-    k, p = start.shape
-    penalty = np.diag(np.broadcast_to(ridge, (k, p)).ravel())
-
-    def evaluate(coef: Matrix) -> tuple[float, Matrix, Matrix]:
-        value, gradient = float(np.sum(ridge * coef**2 / 2 - linear * coef)), ridge * coef - linear
-        hessian = np.zeros((k, p, k, p))
-        for part in chunks(len(basis), p):
-            columns = basis[part].T
-            total, slopes, curvatures = loss(coef @ columns, part)
-            value, gradient = value + total, gradient + slopes @ columns.T
-            for a, b in combinations_with_replacement(range(k), 2):
-                hessian[a, :, b] += (columns * curvatures[a, b]) @ columns.T
-                hessian[b, :, a] = hessian[a, :, b]
-        return value, gradient, hessian.reshape(k * p, k * p) + penalty
-
-    coef, step, converged, n_iter = start, 0 * start, False, 0
+    objective, n_warm_steps = _Objective(basis, loss, linear, ridge), 0
     with np.errstate(over="ignore", invalid="ignore"):
-        value, gradient, hessian = evaluate(coef)
-        while n_iter < max_iter and not converged:
-            n_iter += 1
-            step = -solve_semidefinite(hessian, gradient.ravel()).reshape(k, p)
-            decrement = -float(np.vdot(gradient, step))
-            for length in 0.5 ** np.arange(50):
-                trial = evaluate(coef + length * step)
-                if trial[0] <= value - 1e-4 * length * decrement + 1e-13 * (1 + abs(value)):
-                    break
-            else:
+        if len(basis) >= _THINNING * max(_FEWEST_PILOT_ROWS, 20 * start.size):
+            start, n_warm_steps = _approach(objective, start)
+        fit = _newton(objective, start, max_iter)
+    return replace(fit, n_iter=fit.n_iter + n_warm_steps)
+
+
+def _newton(objective: _Objective, coef: Matrix, max_iter: int) -> Minimum:
+    value, gradient, hessian = objective.evaluate(coef)
+    step, converged, n_iter = 0 * coef, False, 0
+    while n_iter < max_iter and not converged:
+        n_iter += 1
+        step = -solve_semidefinite(hessian, gradient.ravel()).reshape(coef.shape)
+        if max(np.abs(step).max(), np.abs(gradient).max()) < _NEGLIGIBLE:
+            return Minimum(coef + step, gradient, hessian, step, n_iter, True)
+        decrement = -float(np.vdot(gradient, step))
+        for length in 0.5 ** np.arange(50):
+            trial = objective.evaluate(coef + length * step)
+            if trial[0] <= value - 1e-4 * length * decrement + 1e-13 * (1 + abs(value)):
                 break
-            coef, (value, gradient, hessian) = coef + length * step, trial
-            converged = decrement < 1e-12
+        else:
+            break
+        coef = coef + length * step
+        value, gradient, hessian = trial
+        converged = decrement < 1e-12
     return Minimum(coef, gradient, hessian, step, n_iter, converged)
+
+
+def _approach(objective: _Objective, start: Matrix) -> tuple[Matrix, int]:
+    """Get near the minimum without the Hessian of all rows: fit a few rows, then take BFGS steps from their Hessian.
+
+    Returns the point and the number of steps. Newton's method always has the last word.
+    """
+    pilot = _newton(objective.thinned(), start, 15)
+    if not pilot.converged or np.abs(pilot.last_step).max() > 1e-3:
+        return start, 0  # the few rows are separated, or miss a rare level
+    coef, hessian, previous_size = pilot.coef, pilot.hessian, 0.0
+    value, gradient, _ = objective.evaluate(coef, with_hessian=False)
+    for n_steps in range(_WARM_STEPS):
+        step = -solve_semidefinite(hessian, gradient.ravel())
+        size, trial = np.abs(step).max(), coef + step.reshape(coef.shape)
+        if size**2 <= previous_size * _NEGLIGIBLE / 2:  # at this rate the next step would be negligible
+            return trial, n_steps + 1
+        new_value, new_gradient, _ = objective.evaluate(trial, with_hessian=False)
+        change, expected = (new_gradient - gradient).ravel(), hessian @ step
+        if not (new_value <= value + 1e-13 * (1 + abs(value)) and change @ step > 0):
+            return (coef, n_steps) if n_steps else (start, 0)
+        hessian = (
+            hessian + np.outer(change, change) / (change @ step) - np.outer(expected, expected) / (expected @ step)
+        )
+        coef, value, gradient, previous_size = trial, new_value, new_gradient, size
+    return coef, _WARM_STEPS

@@ -65,8 +65,8 @@ cobalt_elements <- function(x, comparison) {
   treat <- column(packed$variables[[if (is.null(packed$dose)) packed$treatment else packed$dose]])
   arms <- as.character(part$arms)
   if (length(arms)) {
-    codes <- if (is.factor(treat)) match(levels(treat), arms)[treat] else 1L + is_second(treat, arms)
-    treat <- if (length(arms) == 2) codes - 1L else factor(codes, seq_along(arms), arms)
+    codes <- if (is.factor(treat)) match(levels(treat), arms)[treat] - 1L else as.integer(is_second(treat, arms))
+    treat <- if (length(arms) == 2) codes else factor(codes, seq_along(arms) - 1L, arms)
   }
   covariates <- lapply(packed$variables[unique(unlist(packed$terms))], column)
   sampling <- job$options[["sampling_weights"]]
@@ -78,7 +78,8 @@ cobalt_elements <- function(x, comparison) {
 }
 
 is_second <- function(treat, arms) {
-  if (is.logical(treat)) treat == (arms[2] == "True") else abs(treat - as.numeric(arms[2])) < abs(treat - as.numeric(arms[1]))
+  if (is.logical(treat)) return(treat == (arms[2] == "True"))
+  treat == if (as.numeric(arms[2]) > as.numeric(arms[1])) max(treat) else min(treat)
 }
 
 entry_point <- function(verb) {

@@ -1,4 +1,4 @@
-# Evaluates a formula by R's rules and packs the result as lists of strings and double arrays. Doubles are the
+# Evaluates a formula by R's rules and packs the result as lists of strings and doubles. Doubles are the
 # one type whose NA survives both reticulate and rpy2. The Python package runs this same file through rpy2, so it
 # uses base R alone.
 
@@ -55,10 +55,10 @@ pack <- function(x, name) {
     levels <- if (is.factor(x)) levels(x) else unique(x[!is.na(x)])
     codes <- if (is.factor(x)) as.integer(x) else match(x, levels)
     levels[is.na(levels)] <- "<NA>"
-    return(list(kind = kind, data = array(as.double(codes)), levels = as.list(enc2utf8(levels))))
+    return(list(kind = kind, data = as.double(codes), levels = as.list(enc2utf8(levels))))
   }
   data <- as.double(unclass(x))
-  attr(data, "dim") <- if (NCOL(x) > 1) dim(x) else length(x) # reticulate shares arrays, but copies bare vectors
+  if (NCOL(x) > 1) dim(data) <- dim(x)
   list(kind = if (is.logical(x)) "logical" else "number", data = data)
 }
 

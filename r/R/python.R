@@ -55,15 +55,25 @@ nan_as_na <- function(x) if (is.double(x) && anyNA(x)) replace(as.vector(x), is.
 
 # Results hold no Python object. The last few are remembered here, and any other is rebuilt from its job.
 remember <- function(job, object) {
-  state$recent <- utils::head(c(list(list(job = job, object = object)), state$recent), 4)
+  force(object) # computing it may remember its parent
+  recent <- c(list(list(job = job, object = object)), state$recent)
+  for (entry in recent[-(1:4)]) entry$object$release()
+  state$recent <- utils::head(recent, 4)
   object
+}
+
+# reticulate turns a bare vector into a Python list. An array costs a copy, so a job keeps the user's own vectors.
+as_arrays <- function(packed) {
+  if (is.list(packed)) return(lapply(packed, as_arrays))
+  if (is.double(packed) && is.null(dim(packed))) dim(packed) <- length(packed)
+  packed
 }
 
 compute <- function(job, quiet = FALSE) {
   remember(job, switch(job$verb,
-    estimate = python("estimate", recall(job$parent), job$outcome, plain(job$options), quiet = quiet),
+    estimate = python("estimate", recall(job$parent), as_arrays(job$outcome), plain(job$options), quiet = quiet),
     member = python("member", recall(job$parent), job$at),
-    python("run", job$verb, job$packed, plain(job$options), quiet = quiet)
+    python("run", job$verb, as_arrays(job$packed), plain(job$options), quiet = quiet)
   ))
 }
 
@@ -79,7 +89,7 @@ rebuilt <- function(x) {
     fail("This result was saved by a newer causalmargin. Upgrade the package to use it.", type = "InputError")
   }
   object <- recall(x$job)
-  if (inherits(x, "causalmargin_fit") && !isTRUE(all.equal(unname(x$coefficients), as.vector(object$params), 1e-6))) {
+  if (inherits(x, "causalmargin_fit") && !isTRUE(all.equal(unname(x$coefficients), as.vector(python("params", object)), 1e-6))) {
     warning("Refitting with this version gives other estimates than the saved ones. New tables and plots show the refit.", call. = FALSE)
   }
   object

@@ -7,9 +7,11 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logsumexp, softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import SVC
 from support import effect, study
 
 import pycausalmargin as cm
+from pycausalmargin.solvers.hinge import hinge_dual
 
 FORMULA = "y ~ t | age + score"
 
@@ -126,6 +128,19 @@ def test_svm(small):
     fit, w = cm.ato(FORMULA, data, "svm", kernel="rbf", cost=2), 2 * dual / dual.sum()
     assert effect(fit) == pytest.approx((sign * w) @ data.y, abs=5e-3)  # libsvm stops at a tolerance of 1e-3
     assert fit.diagnostics["kernel_imbalance"] == pytest.approx(np.sqrt(w @ q @ w), rel=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_linear_hinge_dual_reaches_libsvms_objective(seed):
+    rng = np.random.default_rng(seed)
+    x, caps = rng.normal(size=(120, 1 + seed)).round(seed % 2), rng.integers(1, 4, 120) * 0.1
+    sign = np.where(x[:, 0] * (seed % 3) + rng.normal(size=120) > 0.5, 1.0, -1.0)
+    machine, ours = SVC(kernel="linear", tol=1e-7).fit(x, sign, sample_weight=caps), hinge_dual(x, sign, caps)
+    theirs = (machine.coef_**2).sum() / 2 - np.abs(machine.dual_coef_).sum()
+    assert ours.converged
+    assert (((ours.dual * sign) @ x) ** 2).sum() / 2 - ours.dual.sum() == pytest.approx(theirs, rel=1e-6)
+    assert ours.dual @ sign == pytest.approx(0, abs=1e-6)
+    assert ((ours.dual >= 0) & (ours.dual <= caps * (1 + 1e-12))).all()
 
 
 def test_over_identified_cbps(data):

@@ -73,11 +73,12 @@ def test_default_margin_is_liblinears_band(data):
         .fit(scaled(data), data.t)
         .decision_function(scaled(data))
     )
-    kept = cm.design("t ~ age + score", data, "ATE", "margin").kept
+    band = cm.Margin(one_arm="keep")
+    kept = cm.design("t ~ age + score", data, "ATE", "margin", overlap=band).kept
     assert 50 < kept.sum() < 350
     np.testing.assert_array_equal(kept, np.abs(score) < 1)
     with pytest.warns(cm.OverlapWarning, match="outside the margin"):
-        kept = cm.design("t ~ age + score", data, "ATT", "margin").kept
+        kept = cm.design("t ~ age + score", data, "ATT", "margin", overlap=band).kept
     np.testing.assert_array_equal(kept, (data.t == 1) | (score > min(-1, score[data.t == 1].min())))
     assert cm.design("t ~ age + score", data, "ATC", "margin").kept[data.t == 0].all()
 
@@ -120,8 +121,40 @@ def test_hull_distance_and_refusal():
 
 def test_rotterdam_has_no_treated_node_negative_patient():
     with pytest.warns(cm.OverlapWarning, match="No row has hormon = 1 where nodes <= 0"):
-        plan = cm.design(f"hormon ~ {ROTTERDAM}", dataset("rotterdam"), "ATE", "margin")
+        plan = cm.design(f"hormon ~ {ROTTERDAM}", dataset("rotterdam"), "ATE", overlap=cm.Margin(one_arm="keep"))
     assert "nodes <= 0" in list(plan.one_arm_regions().region)
+
+
+@pytest.mark.parametrize("estimand", ["ATE", "ATT"])
+def test_the_margin_leaves_out_rotterdams_node_negative_patients(estimand):
+    data = dataset("rotterdam")
+    with pytest.warns(cm.OverlapWarning, match=r"nodes <= 0 \(1,436 rows\).*left out of the margin"):
+        kept = cm.design(f"hormon ~ {ROTTERDAM}", data, estimand, "margin").kept
+    assert kept[data.nodes == 0].sum() <= (estimand == "ATT")  # the one control just beyond the treated may stay
+    assert estimand == "ATE" or kept[data.hormon == 1].all()
+
+
+@pytest.mark.parametrize("call", [cm.ate, cm.att])
+def test_a_threshold_for_treatment_does_not_bias_the_margin(call):
+    # Nobody at stage 0 is treated, and they live far longer. A straight band runs through them.
+    rng = np.random.default_rng(0)
+    stage, age = rng.integers(8, size=6000) * (rng.random(6000) < 0.6), rng.normal(size=6000)
+    t = (stage > 0) & (rng.random(6000) < 1 / (1 + np.exp(0.5 - age)))
+    data = pd.DataFrame(
+        {"time": rng.exponential(np.exp(2 * (stage == 0) + 0.5 * t)), "t": t, "stage": stage, "age": age}
+    )
+    fit = call("Surv(time, time > 0) ~ t | stage + age", data, "margin")
+    assert abs(fit.params.iloc[0] + 0.5) < 3 * fit.bse.iloc[0]
+    crossed = call("Surv(time, time > 0) ~ t | stage + age", data, "margin", overlap=cm.Margin(one_arm="keep"))
+    assert crossed.params.iloc[0] + 0.5 > 3 * crossed.bse.iloc[0]
+
+
+def test_the_margin_keeps_treated_rows_that_no_control_resembles():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=600), "flag": np.arange(600) < 100})
+    data["t"] = data.flag | (rng.random(600) < 0.4)
+    assert cm.design("t ~ x + flag", data, "ATT", "margin").kept[data.t].all()
+    assert not cm.design("t ~ x + flag", data, "ATE", "margin").kept[data.flag].any()
 
 
 def test_crump_check_values():
