@@ -51,21 +51,26 @@ def seconds(task, repeats=3):
     return min(times)
 
 
-def in_r(data, setup, timed, repeats=1, value="0"):
-    """Time R code on the data frame `d`. Returns the best time and the number that `value` then gives."""
+def r_output(data, code):
+    """Run R code on the data frame `d`, and return the numbers on the last line that it prints."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "data.bin"
+        path, script = Path(folder) / "data.bin", Path(folder) / "timed.R"
         data.to_numpy(float).T.tofile(path)
         names = ", ".join(f'"{name}"' for name in data)
-        code = f"""values <- readBin("{path}", "double", {data.size})
-            d <- setNames(as.data.frame(matrix(values, {len(data)})), c({names}))
-            suppressMessages({{ {setup} }}); best <- Inf
-            for (i in 1:{repeats}) {{ start <- Sys.time(); suppressWarnings({{ {timed} }})
-              best <- min(best, as.numeric(Sys.time() - start, units = "secs")) }}
-            cat("\\n", best, {value})"""
-        (script := Path(folder) / "timed.R").write_text(code)
+        script.write_text(f"""values <- readBin("{path}", "double", {data.size})
+            d <- setNames(as.data.frame(matrix(values, {len(data)})), c({names})); rm(values)
+            run <- function() {{ {code} }}; invisible(run())""")
         output = subprocess.run(["Rscript", script], stdout=subprocess.PIPE, text=True, check=True).stdout
-    return tuple(map(float, output.split()[-2:]))
+    return tuple(map(float, output.split("\n")[-1].split()))
+
+
+def in_r(data, setup, timed, repeats=1, value="0"):
+    """Time R code. Returns the best time and the number that `value` then gives."""
+    code = f"""suppressMessages({{ {setup} }}); best <- Inf
+        for (i in 1:{repeats}) {{ start <- Sys.time(); suppressWarnings({{ {timed} }})
+          best <- min(best, as.numeric(Sys.time() - start, units = "secs")) }}
+        cat("\\n", best, {value})"""
+    return r_output(data, code)
 
 
 def in_new_process(setup, timed):

@@ -1,10 +1,15 @@
 """Our time beside each peer's, on the same data in the same run.
 
-    python benchmarks/peers.py [transport] [matching] [survival] [boosting] [weights] [large]
+    python benchmarks/peers.py [transport] [matching] [survival] [boosting] [weights] [large] [outputs] [interfaces]
 
 Needs R with MatchIt, optmatch, e1071, survival and gbm, and the Python packages in requirements.txt.
 """
 
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import grid
 import numpy as np
 from harness import arguments, in_new_process, in_r, seconds, show
 from scenarios import terms, timing_data
@@ -225,7 +230,38 @@ def large():
         yield {"Task": name, "Seconds": f"{time:.3g}", "Peak GB": f"{memory:.2f}"}
 
 
+def outputs():
+    """Each table, plot and the report on a million rows, in units of one ipw fit."""
+    data = timing_data(1_000_000)
+    unit = seconds(lambda: cm.att(OUTCOME, data, "ipw"))
+    tasks = {name: task for name, task in grid.TASKS.items() if task.python and task.method == "ipw"}
+    tasks["report, survival"] = replace(tasks["report"], left=grid.SURVIVAL)
+    for name, task in tasks.items():
+        taken = grid.in_python(task, data, 10)
+        size = f"{Path(grid.PAGE).stat().st_size / 1e6:.2f}" if "report" in name else ""
+        yield {
+            "Output": name.split(".")[-1],
+            "Seconds": f"{taken:.2f}",
+            "In ipw fits": f"{taken / unit:.1f}",
+            "MB": size,
+        }
+
+
+def interfaces():
+    data = timing_data(100_000)
+    frame = grid.as_r_frame(data)
+    for name in ("otci", "margin", "margin, survival", "ipw"):
+        task, repeats = grid.TASKS[name], 3 if name == "otci" else 10
+        code = task.code("Python", 10)[1]
+        python, rpy2 = (seconds(partial(exec, code, {"cm": cm, "d": given}), repeats) for given in (data, frame))
+        from_r = in_r(data, "library(causalmargin)", task.fit("R", 10), repeats)[0]
+        ratios = {"R / Python": f"{from_r / python:.2f}", "rpy2 / Python": f"{rpy2 / python:.2f}"}
+        yield {"Call on 100,000 rows": name, "Python (s)": f"{python:.3g}", **ratios}
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (transport, matching, survival, boosting, weights, large)}
+    parts = {
+        part.__name__: part for part in (transport, matching, survival, boosting, weights, large, outputs, interfaces)
+    }
     for name in arguments(__doc__, parts).parts:
         show(name, parts[name]())

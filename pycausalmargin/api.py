@@ -14,7 +14,7 @@ from pycausalmargin.frames.source import FrameSource, Source
 from pycausalmargin.methods.base import Method
 from pycausalmargin.overlap.base import Overlap
 from pycausalmargin.pipeline.design import alert, make_comparisons
-from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.estimate import run_all_stages
 from pycausalmargin.pipeline.recipe import Execution, Recipe, make_recipe
 from pycausalmargin.results.comparison import MethodTable, compare, method_label
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
@@ -120,12 +120,8 @@ def design(
     with running(call.execution.progress), collect() as found:
         dataset = call.read(formula, data, [recipe], has_outcome=False).for_method(recipe.method)
         comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
-        alert(comparisons, recipe)
-    return Design(
-        dataset,
-        Plan(dataset.study, recipe, dataset.focal, comparisons, dataset.provenance, tuple(found)),
-        call.execution,
-    )
+        alert(dataset.study, comparisons, recipe)
+    return Design(dataset, dataset.plan(recipe, comparisons, tuple(found)), call.execution)
 
 
 def estimate(design: Design, outcome: Any, **options: Any) -> Fit:
@@ -236,5 +232,6 @@ def _pool(
         with collect(prefix=prefix + (f"Imputation {number}: " if len(datasets) > 1 else "")) as found:
             if dataset.subset:
                 dataset = replace(dataset, study=replace(dataset.study, covariates=dataset.study.covariates.pruned()))
-            fits.append(Fit.run(dataset, recipe, call.analysis, call.execution, earlier, found))
+            results = run_all_stages(dataset.study, recipe, dataset.focal, call.analysis, call.execution.n_jobs)
+        fits.append(Fit(dataset, results, (*earlier, *found), call.execution))
     return fits[0] if len(fits) == 1 else PooledFit(fits)

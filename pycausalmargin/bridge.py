@@ -78,7 +78,7 @@ def _ask(result: Any, name: str, options: Any) -> Any:
 
 
 def _draw(result: Any, options: Any, size: list[float]) -> np.ndarray:
-    """A plot as an array of colours between 0 and 1, in the shape of R's device."""
+    """A plot in the shape of R's device, as a (width, height) array of packed colours."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
@@ -87,7 +87,7 @@ def _draw(result: Any, options: Any, size: list[float]) -> np.ndarray:
     result.plot(ax=figure.subplots(), **_keywords(options))
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return np.asfortranarray(np.asarray(canvas.buffer_rgba())[..., :3] / 255)
+    return np.array(canvas.buffer_rgba()).view("<i4")[..., 0].T
 
 
 _CALLS: dict[str, Callable[..., Any]] = {

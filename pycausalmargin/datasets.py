@@ -34,11 +34,14 @@ def simulate_registry(n: int = 3894, *, seed: int = 0) -> pd.DataFrame:
     Younger patients with earlier stages are treated more and die later. Given the covariates, the hazard
     ratios against no treatment are `REGISTRY_HAZARD_RATIOS`, which are also in ``attrs``.
     """
-    n, rng = check_count("n", n, 1, 10**8), np.random.default_rng(check_count("seed", seed, 0))
+    n = check_count("n", n, 1, 10**8)
+    rng = np.random.default_rng(check_count("seed", seed, 0))
     age = np.clip(rng.normal(68, 12, n), 22, 98).round()
-    stage, race = rng.choice(4, n, p=[0.25, 0.22, 0.33, 0.2]), rng.choice(3, n, p=[0.79, 0.08, 0.13])
+    stage = rng.choice(4, n, p=[0.25, 0.22, 0.33, 0.2])
+    race = rng.choice(3, n, p=[0.79, 0.08, 0.13])
     registry, older = rng.integers(9, size=n), (age - 68) / 12
-    severity, habit = np.array([-1.0, 0.0, 1.0, 0.4])[stage], (registry - 4) / 12
+    severity = np.array([-1.0, 0.0, 1.0, 0.4])[stage]
+    habit = (registry - 4) / 12
     log_odds = [
         0 * age,
         -1.7 - 0.5 * older - 0.2 * severity + habit,
@@ -72,7 +75,8 @@ def simulate_dieting(n: int = 159, *, slope: float = 0.4, seed: int = 0) -> pd.D
 
     There are 21 confounders, ``x1`` to ``x21``. The true ``slope`` is also in ``attrs``.
     """
-    n, rng = check_count("n", n, 1, 10**7), np.random.default_rng(check_count("seed", seed, 0))
+    n = check_count("n", n, 1, 10**7)
+    rng = np.random.default_rng(check_count("seed", seed, 0))
     x = 0.45 * rng.normal(size=(n, 1)) + 0.9 * rng.normal(size=(n, 21))
     x[:, 16:] = x[:, 16:] > 0.5
     fading = 0.75 ** np.arange(21)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 import pycausalmargin as cm
 from pycausalmargin.core.arrays import gram, order_by
+from pycausalmargin.diagnostics.distribution_gaps import KolmogorovSmirnov
 from pycausalmargin.solvers.hulls import hull_distance
 
 ROWS = 70_000
@@ -66,3 +67,13 @@ def test_hulls_that_meet_in_one_row():
     assert hull_distance(first, second) == pytest.approx(1)
     second[1] = 0.99999
     assert hull_distance(first, second) == 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ks_from_bins_is_that_of_a_full_sort(seed):
+    rng = np.random.default_rng(seed)
+    arms, x = rng.integers(3, size=3000), rng.standard_t(1 + seed, 3000).round(seed)
+    weights = rng.exponential(size=3000) * (rng.random(3000) < 0.8)
+    shares = weights / np.bincount(arms, weights)[arms]
+    curves = [(shares * (arms == arm)) @ (x[:, None] <= np.unique(x)) for arm in range(3)]
+    assert KolmogorovSmirnov(arms, 3, [shares])(x)[0] == pytest.approx(np.ptp(curves, axis=0).max(), abs=1e-12)

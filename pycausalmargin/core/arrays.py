@@ -77,6 +77,12 @@ def cross(first: Index, second: Index) -> Index:
     return np.unique(first * (int(second.max()) + 1) + second, return_inverse=True)[1]
 
 
+def sorted_distinct(keys: Index) -> Index:
+    """``np.unique`` for integers, whose hashing in recent NumPy is far slower than this sort."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])]
+
+
 def stable_order(labels: Index) -> Index:
     """A stable argsort of non-negative labels below the row count or so, by NumPy's much faster plain sort."""
     return np.sort(labels * len(labels) + np.arange(len(labels))) % len(labels)

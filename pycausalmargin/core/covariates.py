@@ -44,6 +44,11 @@ class Covariates:
         """Each column's block, numbered from zero."""
         return np.unique([column.block for column in self.columns], return_inverse=True)[1].astype(np.int64)
 
+    @property
+    def n_blocks(self) -> int:
+        """The number of covariates, counting a factor once."""
+        return int(self.blocks.max()) + 1
+
     @cached_property
     def range(self) -> tuple[Vector, Vector]:
         """Each column's least and greatest value."""
@@ -87,7 +92,7 @@ class Covariates:
     def correlation(self) -> Matrix:
         """The columns' correlation matrix."""
         x = self.standard[:, 1:]
-        return sum(map_chunks(lambda part: x[part].T @ x[part], *x.shape)) / len(x)
+        return np.asarray(sum(map_chunks(lambda part: x[part].T @ x[part], *x.shape))) / len(x)
 
     @cached_property
     def shown(self) -> list[int]:

@@ -30,6 +30,11 @@ class Analysis(Options):
     cov_type: str | None = option(None, check_choice, ("HC0", "model", "bootstrap"))
     n_boot: int = option(500, check_count, 10)
 
+    @property
+    def link(self) -> str:
+        """The scale on which the measure is a difference."""
+        return {"ratio": "log", "odds_ratio": "logit", "hazard_ratio": "log"}.get(str(self.measure), "identity")
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:

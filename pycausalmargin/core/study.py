@@ -27,6 +27,11 @@ class Outcome:
     strata: Index | None = None
     note: str = ""  # how the values were read, where that is not obvious
 
+    @property
+    def link(self) -> str:
+        """The link of its usual regression."""
+        return "logit" if self.kind == "binary" else "identity"
+
     def take(self, rows: Index) -> "Outcome":
         """The given rows."""
         parts = {name: _take(getattr(self, name), rows) for name in ("values", "event", "entry", "strata")}
@@ -110,6 +115,15 @@ class Study:
     def units(self) -> Index | None:
         """Groups of rows that must share a fold, if there are any."""
         return self.origins if self.clusters is None else self.clusters
+
+    def units_of(self, rows: Index) -> Index | None:
+        """`units` on some rows."""
+        return _take(self.units, rows)
+
+    @property
+    def arm_names(self) -> tuple[str, ...]:
+        """A name for each row of `in_arm`."""
+        return self.arms or ("all",)
 
     @property
     def observed(self) -> Outcome:

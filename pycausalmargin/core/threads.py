@@ -1,4 +1,4 @@
-"""Limits on the libraries' own threads.
+"""Our threads, and limits on the libraries' own.
 
 NumPy, SciPy and scikit-learn each keep a pool of spinning threads. Our matrices are thin and the libraries take
 turns, so the pools mostly fight for cores. One thread also makes sums repeat exactly, whatever ``n_jobs`` is.
@@ -24,7 +24,7 @@ def _pools(last_to_load: str) -> Any:
 
 
 @cache
-def _allowed_threads() -> int:
+def allowed_threads() -> int:
     """How many threads BLAS started with, which is how users and joblib's workers limit a process."""
     return max((pool["num_threads"] for pool in _pools("scipy.linalg").select(user_api="blas").info()), default=1)
 
@@ -32,13 +32,13 @@ def _allowed_threads() -> int:
 def thread_map(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Like ``map``, for tasks that release the GIL. They see the caller's context, such as NumPy's error state."""
     context = copy_context()
-    with ThreadPoolExecutor(_allowed_threads()) as pool:
+    with ThreadPoolExecutor(allowed_threads()) as pool:
         yield from pool.map(lambda item: context.copy().run(task, item), items)
 
 
 def one_blas_thread() -> Any:
     """A context in which linear algebra runs on one thread."""
-    _allowed_threads()  # read it before it is lowered
+    allowed_threads()  # read it before it is lowered
     return _pools("scipy.linalg").limit(limits=1, user_api="blas")
 
 

@@ -40,7 +40,8 @@ class WeightModel:
         gradient = [
             sum((influence[part].T * factor[part]) @ basis[part] for part in parts) for basis, factor in self.slopes
         ]
-        loadings, total = np.hstack(gradient) @ self.response, np.zeros(influence.T.shape)
+        loadings = np.hstack(gradient) @ self.response
+        total = np.zeros(influence.T.shape)
         for basis, factor in self.equations:
             own, loadings = np.hsplit(loadings, [basis.shape[1]])
             for part in parts:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, effective_size, gram, map_chunks
 from pycausalmargin.core.study import Study, Target
+from pycausalmargin.diagnostics.distribution_gaps import KolmogorovSmirnov
 
 _ROWS_FOR_BOUND = 50_000
 
@@ -18,7 +19,8 @@ def moments(x: Matrix, weights: Matrix, is_binary: Mask) -> tuple[Matrix, Matrix
     for part in chunks(*x.shape):
         sums += weights[:, part] @ x[part]
         squares += weights[:, part] @ (x[part] * x[part])
-    means, freedom = sums / totals, 1 - np.einsum("ki,ki->k", weights, weights)[:, None] / totals**2
+    means = sums / totals
+    freedom = 1 - np.einsum("ki,ki->k", weights, weights)[:, None] / totals**2
     variances = np.maximum(squares / totals - means**2, 0)
     return means, variances / np.where(is_binary, 1, np.maximum(freedom, 1e-12))
 
@@ -45,7 +47,8 @@ class Balance:
         With many arms each figure is the most extreme over the pairs.
         """
         means, variances = moments(x, self.stages.reshape(-1, len(x)), is_binary)
-        (before, after), (spread, spread_after) = np.split(means, 2), np.split(variances, 2)
+        (before, after) = np.split(means, 2)
+        (spread, spread_after) = np.split(variances, 2)
         if self.study.kind == "dose":
             return self._correlations(x, (before, after), spread[0])
         if self.target.estimand == "ATO":
@@ -75,24 +78,37 @@ class Balance:
         return self.differences(self.study.covariates.standard[:, 1:], self.study.covariates.is_binary)
 
     @property
-    def remaining(self) -> Vector:
-        """Each covariate's absolute standardised difference, or correlation, after adjustment."""
-        return np.abs(self.main["correlation_after" if self.study.kind == "dose" else "diff_after"])
+    def statistic(self) -> str:
+        """The stem of the main keys of `differences`."""
+        return "correlation" if self.study.kind == "dose" else "diff"
 
-    def kolmogorov_smirnov(self, x: Vector) -> tuple[float, float]:
-        """The largest gap between two arms' distribution functions, before and after."""
-        place = np.unique(x, return_inverse=True)[1]
-        size, gaps = int(place.max()) + 1, []
-        cell = self.study.treatment * size + place
-        for weights in (self.study.sampling, self.study.sampling * self.weights):
-            curves = np.cumsum(np.bincount(cell, weights, size * len(self.study.arms)).reshape(-1, size), axis=1)
-            gaps.append(float(np.ptp(curves / curves[:, -1:], axis=0).max()))
-        return gaps[0], gaps[1]
+    @property
+    def initial(self) -> Vector:
+        """Each covariate's absolute standardised difference, or correlation, before adjustment."""
+        return np.abs(self.main[f"{self.statistic}_before"])
+
+    @property
+    def remaining(self) -> Vector:
+        """The same after adjustment."""
+        return np.abs(self.main[f"{self.statistic}_after"])
+
+    @property
+    def worst(self) -> float:
+        """The largest of `remaining`, or NaN if there are no covariates."""
+        return float(self.remaining.max()) if len(self.remaining) else np.nan
+
+    @cached_property
+    def kolmogorov_smirnov(self) -> KolmogorovSmirnov:
+        """Gives the largest gap between two arms' distribution functions of a column, before and after."""
+        totals = self.stages.sum(axis=2)
+        shares = [(1 / total) @ stage for total, stage in zip(totals, self.stages, strict=True)]
+        return KolmogorovSmirnov(self.study.treatment, len(self.study.arms), shares)
 
     def second_order_terms(self) -> tuple[Index, Index]:
         """The pairs of columns whose centred product says something that the columns do not; squares first."""
         covariates = self.study.covariates
-        graded, shown = np.flatnonzero(~covariates.is_binary), np.array(covariates.shown, dtype=np.int64)
+        graded = np.flatnonzero(~covariates.is_binary)
+        shown = np.array(covariates.shown, dtype=np.int64)
         first, second = shown[np.array(np.triu_indices(len(shown), 1))]
         is_new = covariates.blocks[first] != covariates.blocks[second]
         return np.append(graded, first[is_new]), np.append(graded, second[is_new])
@@ -135,7 +151,7 @@ def _product_variances(x: Matrix) -> Matrix:
         squares = x[part] ** 2
         return np.stack([squares.T @ squares, x[part].T @ x[part]])
 
-    fourth, second = sum(map_chunks(on_chunk, *x.shape)) / len(x)
+    fourth, second = np.asarray(sum(map_chunks(on_chunk, *x.shape))) / len(x)
     return fourth - second**2
 
 

@@ -58,7 +58,8 @@ def _gaps(sample: Study, *, any_level: bool) -> Iterator[tuple[int, int, bool, f
     few = [rows[:: 1 + len(rows) // _FIRST_LOOK] for rows in map(np.flatnonzero, sample.in_arm)]
     for column in covariates.shown:
         x = covariates.values[:, column]
-        low, high = max(x[rows].min() for rows in few), min(x[rows].max() for rows in few)
+        low = max(x[rows].min() for rows in few)
+        high = min(x[rows].max() for rows in few)
         outside = np.flatnonzero((x < low) | (x > high))
         for arm, rows in enumerate(few):
             own = x[np.append(rows, outside[arms[outside] == arm])]

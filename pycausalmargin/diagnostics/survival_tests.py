@@ -19,7 +19,8 @@ def log_rank(outcome: Outcome, in_arm: Mask, strata: Index | None) -> ChiSquare:
     sets = risk_sets(outcome, strata)
     at_risk, deaths = sets.at_risk(in_arm.T), np.bincount(sets.slot)
     total = at_risk.sum(axis=1)
-    shares, spread = at_risk / total[:, None], deaths * (total - deaths) / np.maximum(total - 1, 1)
+    shares = at_risk / total[:, None]
+    spread = deaths * (total - deaths) / np.maximum(total - 1, 1)
     gaps = in_arm[:, sets.events].sum(axis=1) - deaths @ shares
     return ChiSquare.of(gaps[1:], (np.diag(spread @ shares) - (shares.T * spread) @ shares)[1:, 1:])
 

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, cross
-from pycausalmargin.core.errors import DataError, FormulaError, InputError, MissingDataWarning, listing, warn
+from pycausalmargin.core.errors import (
+    CausalMarginWarning,
+    DataError,
+    FormulaError,
+    InputError,
+    MissingDataWarning,
+    listing,
+    warn,
+)
 from pycausalmargin.core.options import Options, check_choice, check_column, check_columns, check_count, option
 from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Groups, Study
@@ -17,6 +25,9 @@ from pycausalmargin.frames.roles import dose_terms, read_arms, read_outcome
 from pycausalmargin.frames.source import Source
 from pycausalmargin.frames.values import Numbers, as_factor, finite_numbers, refuse_variants
 from pycausalmargin.methods.base import Method
+from pycausalmargin.pipeline.design import Comparison
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.recipe import Recipe
 
 MOST_SUBGROUPS = 100
 
@@ -79,6 +90,12 @@ class Dataset:
         return Provenance(
             self.model.text, int(self.considered.sum()), counts, reasons, self.reading.described(), self.subset
         )
+
+    def plan(
+        self, recipe: Recipe, comparisons: tuple[Comparison, ...], warnings: tuple[CausalMarginWarning, ...]
+    ) -> Plan:
+        """Record a finished design of this dataset."""
+        return Plan(self.study, recipe, self.focal, comparisons, self.provenance, warnings)
 
     def groups(self, names: Sequence[str]) -> Groups:
         """Cross some columns on the study's rows. A missing value gives -1."""
@@ -173,7 +190,8 @@ def read_dataset(
 def _missing_rows(source: Source, model: Model, reading: Reading, columns: list[str]) -> dict[str, Mask]:
     if not len(source.index):
         raise DataError("The data have no rows.")
-    covariates, treatment_inputs = model.variables, source.inputs(model.treatment)[0]
+    covariates = model.variables
+    treatment_inputs = source.inputs(model.treatment)[0]
     if repeated := [v for v in covariates if treatment_inputs and treatment_inputs <= source.inputs(v)[0]]:
         raise FormulaError(f"The covariate {repeated[0]} contains the treatment. Leave it out; for subgroups use by=.")
     required = [model.outcome, model.treatment, *(covariates if reading.missing != "indicator" else ())]
@@ -190,7 +208,8 @@ def _missing_rows(source: Source, model: Model, reading: Reading, columns: list[
 def _read_treatment(
     source: Source, model: Model, reading: Reading, rows: Index | slice, estimand: str | None
 ) -> tuple[dict[str, Any], int | None]:
-    value, name = source.value_on(model.treatment, rows), plain_name(model.treatment)
+    value = source.value_on(model.treatment, rows)
+    name = plain_name(model.treatment)
     if estimand is not None:
         arms, focal = read_arms(value, name, estimand, reading.treated, reading.reference)
         return {"treatment": arms.codes, "treatment_name": name, "arms": arms.levels}, focal

@@ -114,9 +114,9 @@ def _is_in(value: Any, choices: Any) -> Any:
     """Unlike in R a missing value stays missing, so that it is not quietly counted as "no"."""
     choices = choices if isinstance(choices, list) else [choices]
     if isinstance(value, Factor):
-        codes = [at for at, level in enumerate(value.levels) if level in map(label, choices)] or [
-            _level(value, choices[0])
-        ]
+        codes = [at for at, level in enumerate(value.levels) if level in map(label, choices)]
+        if not codes:
+            _level(value, choices[0])  # raises, naming the levels
         return _truth(np.isin(value.codes, codes), value.missing)
     return _truth(np.isin(value.values, _floats(choices)), value.missing)
 

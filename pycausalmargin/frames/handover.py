@@ -27,7 +27,8 @@ def unpack(packed: Mapping[str, Any]) -> Any:
         data = np.where(missing, np.nan, data)  # R's NA is a signalling NaN, which makes NumPy warn
     if kind in ("number", "logical"):
         return Numbers(data, kind == "logical")
-    codes, levels = np.nan_to_num(data).astype(np.int64) - 1, _texts(packed["levels"])
+    codes = np.nan_to_num(data).astype(np.int64) - 1
+    levels = _texts(packed["levels"])
     if kind == "text":
         return text_factor(codes, levels)
     return Factor(codes, levels, is_ordered=kind == "ordered").with_levels([level for level in levels if level.strip()])
@@ -37,8 +38,10 @@ class Handover(Source):
     """A source whose variables and terms come ready from R."""
 
     def __init__(self, packed: Mapping[str, Any]) -> None:
-        self._packed, self.index = packed, pd.RangeIndex(int(packed["n_rows"].item()))
-        self._variables, self._values = dict(packed["variables"] or {}), dict[str, Value]()
+        self._packed = packed
+        self.index = pd.RangeIndex(int(packed["n_rows"].item()))
+        self._variables = dict(packed["variables"] or {})
+        self._values = dict[str, Value]()
 
     def model(self, formula: Any, named: Collection[str], *, has_outcome: bool) -> Model:
         """The terms that R found."""

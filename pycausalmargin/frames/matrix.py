@@ -25,7 +25,8 @@ def plain_name(variable: str) -> str:
 
 def check_covariate(value: Value, variable: str, *, is_dotted: bool) -> Numbers | Factor:
     """Refuse values that would give a matrix nobody meant."""
-    name, remedy = plain_name(variable), f'Leave it out, as in ". - {variable}".' if is_dotted else "Leave it out."
+    name = plain_name(variable)
+    remedy = f'Leave it out, as in ". - {variable}".' if is_dotted else "Leave it out."
     if isinstance(value, Factor):
         factor, n = value.used(), len(value.codes)
         refuse_disguised(factor, name)
@@ -81,10 +82,13 @@ def build_covariates(terms: list[tuple[str, ...]], values: Mapping[str, Numbers 
             f"or {MOST_CELLS:,} cells. "
             f"The widest term is {':'.join(terms[int(np.argmax(widths))])}; merge its levels or drop it."
         )
-    matrix, columns = np.empty((n_rows, sum(widths)), order="F"), list[Column]()
+    matrix = np.empty((n_rows, sum(widths)), order="F")
+    columns = list[Column]()
     blocks: dict[object, int] = {}
     for term in terms:
-        parts, start, term_name = [values[variable] for variable in term], len(columns), ":".join(map(plain_name, term))
+        parts = [values[variable] for variable in term]
+        start = len(columns)
+        term_name = ":".join(map(plain_name, term))
         shape = [_width(part) for part in parts]
         for picks in product(*map(_storage_order, parts)):
             out, names = matrix[:, len(columns)], []
@@ -109,8 +113,5 @@ def build_covariates(terms: list[tuple[str, ...]], values: Mapping[str, Numbers 
 
 
 def _storage_order(value: Numbers | Factor) -> list[int]:
-    return (
-        sorted(range(_width(value)), key=value.levels.__getitem__)
-        if isinstance(value, Factor)
-        else list(range(_width(value)))
-    )
+    picks = range(_width(value))
+    return sorted(picks, key=value.levels.__getitem__) if isinstance(value, Factor) else list(picks)

@@ -139,7 +139,8 @@ def _read_survival(value: Surv, name: str) -> Outcome:
             f"The status in {name} has the codes {listing(map(label, sorted(found)))}, as with competing risks. Only "
             "0/1, 1/2 and logical values are read. For a cause-specific hazard write Surv(time, status == 1)."
         )
-    exit_, entry = finite_numbers(times[-1], name), finite_numbers(times[0], name) if len(times) == 2 else None
+    exit_ = finite_numbers(times[-1], name)
+    entry = finite_numbers(times[0], name) if len(times) == 2 else None
     if negative := int((present & ((exit_ if entry is None else entry) < 0)).sum()):
         raise DataError(f"{name} has negative times in {negative:,} rows.")
     if entry is not None and (backwards := int((present & (exit_ <= entry)).sum())):

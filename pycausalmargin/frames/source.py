@@ -88,24 +88,19 @@ class FrameSource(Source):
             return self.column(node.value)
         if variable not in self._values:
             value = self._values[variable] = self._evaluate(variable, slice(None))
-            if isinstance(value, Numbers | Surv) and not any(
-                part.source == "NA" or part.value in ("cut", "factor") for part in node.walk()
-            ):
-                made = value.missing & ~np.any(
-                    [self.column(name).missing for name in node.names() & set(self._names)], axis=0
-                )
-                if made.any():
-                    raise DataError(f"{variable} is not a number in {made.sum():,} rows. Fix the term or drop them.")
+            means_missing = any(part.source == "NA" or part.value in ("cut", "factor") for part in node.walk())
+            if isinstance(value, Numbers | Surv) and not means_missing:
+                given = [self.column(name).missing for name in node.names() & set(self._names)]
+                if made := int((value.missing & ~np.any(given, axis=0)).sum()):
+                    raise DataError(f"{variable} is not a number in {made:,} rows. Fix the term or drop them.")
         return self._values[variable]
 
     def value_on(self, variable: str, rows: Index | slice) -> Value:
         """Knots, centres and scales are learned from the complete rows alone."""
         learns = any(node.kind == "call" and node.value in LEARNS_FROM_DATA for node in parse(variable).walk())
-        return (
-            self._evaluate(variable, rows)
-            if learns and not isinstance(rows, slice)
-            else super().value_on(variable, rows)
-        )
+        if learns and not isinstance(rows, slice):
+            return self._evaluate(variable, rows)
+        return super().value_on(variable, rows)
 
     def _evaluate(self, variable: str, rows: Index | slice) -> Value:
         def column(name: str) -> Any:
@@ -120,11 +115,8 @@ class FrameSource(Source):
     def inputs(self, variable: str) -> list[set[str]]:
         """Read the names in the expression."""
         node = parse(variable)
-        parts = (
-            [*node.arguments, *dict(node.named).values()][-2:]
-            if node.value == "Surv" and node.kind == "call"
-            else [node]
-        )
+        is_surv = node.kind == "call" and node.value == "Surv"
+        parts = [*node.arguments, *dict(node.named).values()][-2:] if is_surv else [node]
         return [part.names() & set(self._names) for part in parts]
 
     def first_argument(self, variable: str) -> str:

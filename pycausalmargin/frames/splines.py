@@ -30,7 +30,8 @@ def natural_spline(x: Vector, df: Any = None, knots: Any = None, Boundary_knots:
     from scipy.interpolate import BSpline
 
     all_knots = _knots(x, df, knots, 1, 4, Boundary_knots)
-    spline, ends = BSpline(all_knots, np.eye(len(all_knots) - 4)[:, 1:], 3), all_knots[[0, -1]]
+    spline = BSpline(all_knots, np.eye(len(all_knots) - 4)[:, 1:], 3)
+    ends = all_knots[[0, -1]]
     inside = np.clip(x, *ends)
     basis = spline(inside) + (x - inside)[:, None] * spline(ends, 1)[(x > ends[1]).astype(int)]
     return basis @ np.linalg.qr(spline(ends, 2).T, "complete")[0][:, 2:]

@@ -53,7 +53,8 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
 
 def _run(study: Study, refit: Callable[[Study], Vector], scheme: str, numbers: range) -> list[Vector | str]:
     groups = None if study.clusters is None else members(renumber(study.clusters))
-    size, results = len(study) if groups is None else len(groups), list[Vector | str]()
+    size = len(study) if groups is None else len(groups)
+    results = list[Vector | str]()
     for number in numbers:
         rng = np.random.default_rng([study.seed, number])
         units = rng.integers(size, size=size) if scheme == "resample" else rng.permutation(size)[: size // 2]

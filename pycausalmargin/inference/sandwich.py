@@ -79,8 +79,12 @@ def _open_large_sets(influence: Matrix, sample: Study, sets: Index, focal: int |
     rows = np.flatnonzero((counts.min(axis=1) > 1)[sets])
     if not len(rows):
         return influence, sets
-    own_set, own_cell, spread, units = sets[rows], cell[rows], influence.copy(), sets.copy()
-    sharers, size = (counts.sum(axis=1) if focal is None else counts[:, focal])[own_set], counts.ravel()[own_cell]
+    own_set = sets[rows]
+    own_cell = cell[rows]
+    spread = influence.copy()
+    units = sets.copy()
+    sharers = (counts.sum(axis=1) if focal is None else counts[:, focal])[own_set]
+    size = counts.ravel()[own_cell]
     deviation = influence[rows] - sum_by(cell, influence)[own_cell] / size[:, None]
     is_sharer = True if focal is None else sample.in_arm[focal, rows]
     spread[rows] = deviation * np.sqrt((1 - 1 / sharers) * size / (size - 1))[:, None]

@@ -1,8 +1,10 @@
 """How strong an unmeasured confounder would have to be."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Vector, renumber
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, renumber
 
 
 def e_value(risk_ratio: float) -> float:
@@ -21,14 +23,22 @@ def as_risk_ratio(effect: float, measure: str, *, is_rare: bool) -> float:
     return float(root if measure == "odds_ratio" else (1 - 0.5**root) / (1 - 0.5 ** (1 / root)))
 
 
-def extreme_mean(values: Vector, floor: Vector, movable: Vector, bound: float) -> float:
-    """The largest weighted mean when each weight is ``floor + z * movable``, with ``z`` within a factor ``bound`` of 1.
+def mean_ranges(values: Vector, floor: Vector, movable: Vector, bounds: Sequence[float]) -> Matrix:
+    """The least and greatest mean under weights ``floor + z * movable``, with ``z`` within each factor of 1.
 
-    The maximum gives the largest values their largest weights, so only the cut-off is searched.
+    An extreme gives their largest weights to the values at one end, so only the cut-off is searched.
     """
-    order = np.argsort(-values)
-    low, rise = floor + movable / bound, (movable * (bound - 1 / bound))[order]
-    return float(np.max((low @ values + np.cumsum(rise * values[order])) / (low.sum() + np.cumsum(rise))))
+    order = np.argsort(values)
+    rising = movable[order], (movable * values)[order]
+    floor_total, floor_sum = floor.sum(), floor @ values
+    ranges = np.empty((len(bounds), 2))
+    for end, (step, extreme) in enumerate(((1, np.min), (-1, np.max))):
+        totals, sums = (np.cumsum(part[::step]) for part in rising)
+        for at, bound in enumerate(bounds):
+            rise = bound - 1 / bound
+            numerators = rise * sums + (floor_sum + sums[-1] / bound)
+            ranges[at, end] = extreme(numerators / (rise * totals + (floor_total + totals[-1] / bound)))
+    return ranges
 
 
 class RosenbaumBounds:
@@ -43,19 +53,22 @@ class RosenbaumBounds:
         sizes = np.bincount(sets)
         scores = scores - (np.bincount(sets, scores) / sizes)[sets]
         self.observed, order = scores[treated].sum(), np.lexsort((-scores, sets))
-        n_treated, scores, own = np.bincount(sets, treated), scores[order], sets[order]
+        n_treated = np.bincount(sets, treated)
+        scores = scores[order]
+        own = sets[order]
         self.starts = np.cumsum(sizes) - sizes
         top = np.arange(len(own)) - self.starts[own] + 1
         sums, squares = (np.cumsum(v) - (np.cumsum(v) - v)[self.starts][own] for v in (scores, scores**2))
-        rest, rest_squares = np.maximum(sizes[own] - top, 1e-300), np.bincount(own, scores**2)[own] - squares
+        rest = np.maximum(sizes[own] - top, 1e-300)
+        rest_squares = np.bincount(own, scores**2)[own] - squares
         is_split = top < sizes[own]
-        self.sets, self.top, self.rest, self.n_treated = (
-            own[is_split],
-            top[is_split],
-            rest[is_split],
-            n_treated[own][is_split],
-        )
-        sums, squares, rest_squares = sums[is_split], squares[is_split], rest_squares[is_split]
+        self.sets = own[is_split]
+        self.top = top[is_split]
+        self.rest = rest[is_split]
+        self.n_treated = n_treated[own][is_split]
+        sums = sums[is_split]
+        squares = squares[is_split]
+        rest_squares = rest_squares[is_split]
         self.top_mean, self.rest_mean = sums / self.top, -sums / self.rest
         self.top_spread = (squares - sums * self.top_mean) / np.maximum(self.top - 1, 1)
         self.rest_spread = (rest_squares + sums * self.rest_mean) / np.maximum(self.rest - 1, 1)
@@ -83,7 +96,8 @@ class RosenbaumBounds:
         count = 2 * gamma * top * m / (linear + np.sqrt(linear**2 - 4 * (gamma - 1) * gamma * top * m))
         cells = np.maximum([count, top - count, m - count, rest - m + count], 1e-300)
         spread = n / (n - 1) / (1 / cells).sum(axis=0)
-        lone_treated, lone_control = gamma * top / (gamma * top + rest), top / (top + gamma * rest)
+        lone_treated = gamma * top / (gamma * top + rest)
+        lone_control = top / (top + gamma * rest)
         count = np.select([m == 1, m == n - 1], [lone_treated, top - lone_control], count)
         stars = [lone_treated * (1 - lone_treated), lone_control * (1 - lone_control)]
         return count, np.select([m == 1, m == n - 1], stars, spread)

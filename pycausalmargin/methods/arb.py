@@ -52,11 +52,13 @@ class ARB(Method):
 
     def estimate(self, sample: Study, target: Target, weighting: Weighting) -> Estimate:
         """Add each arm's weighted residual to its prediction at the target's means."""
-        x, y, shares = _centred(sample, target), sample.observed.values, arm_shares(sample, weighting)
+        x = _centred(sample, target)
+        y = sample.observed.values
+        shares = arm_shares(sample, weighting)
         means, influence = np.empty(len(shares)), np.zeros(shares.T.shape)
         for arm, share in enumerate(shares):
             rows = training_order(sample, np.flatnonzero(sample.in_arm[arm]), share, cap=len(y))
-            folds = assign_folds(len(rows), None if sample.units is None else sample.units[rows], _FOLDS, sample.seed)
+            folds = assign_folds(len(rows), sample.units_of(rows), _FOLDS, sample.seed)
             if folds.max() < 2:
                 raise DataError(f"arb needs at least three rows or clusters with {sample.arm_label(arm)}.")
             intercept, coef = _elastic_net(x[rows], y[rows], folds)
@@ -111,7 +113,8 @@ def _elastic_net(x: Matrix, y: Vector, folds: Index) -> tuple[float, Vector]:
     scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
     standard, response = (x - x.mean(axis=0)) / scale, (y - y.mean()) / y.std()
     search = ElasticNetCV(l1_ratio=0.9, cv=PredefinedSplit(folds), max_iter=20_000).fit(standard, response)
-    error, spread = search.mse_path_.mean(axis=1), search.mse_path_.std(axis=1) / np.sqrt(folds.max())
+    error = search.mse_path_.mean(axis=1)
+    spread = search.mse_path_.std(axis=1) / np.sqrt(folds.max())
     penalty = search.alphas_[np.argmax(error <= error.min() + spread[error.argmin()])]
     coef = ElasticNet(penalty, l1_ratio=0.9, max_iter=20_000, tol=1e-8).fit(standard, response).coef_ * y.std() / scale
     return y.mean() - x.mean(axis=0) @ coef, coef

@@ -40,7 +40,9 @@ class CBPS(Method):
             return _over_identified(sample, target)
         if target.focal is not None:
             return balance_exactly(sample, target, sample.covariates)
-        basis, shares, sign = sample.covariates.basis, sample.shares, 2.0 * sample.treatment - 1
+        basis = sample.covariates.basis
+        shares = sample.shares
+        sign = 2.0 * sample.treatment - 1
 
         def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
             own = sign[part] * scores
@@ -55,7 +57,8 @@ class CBPS(Method):
                 f'Exact balance is infeasible; the worst term is {worst}. Try over=True or overlap="margin".'
             )
         weighting = propensity_weighting(softmax(fit.coef @ basis.T), sample, target, n_iter=fit.n_iter)
-        slopes, equations = sign * (1 / weighting.weights - 1), sign * shares * weighting.weights
+        slopes = sign * (1 / weighting.weights - 1)
+        equations = sign * shares * weighting.weights
         return replace(
             weighting, model=WeightModel([(basis, slopes)], [(basis, equations)], np.linalg.inv(fit.hessian))
         )
@@ -65,16 +68,17 @@ def _over_identified(sample: Study, target: Target) -> Weighting:
     """Minimise the GMM criterion, weighted by the conditions' expected covariance at the logistic fit."""
     from scipy.optimize import least_squares
 
-    basis, shares, treated = sample.covariates.basis, sample.shares, sample.in_arm[1]
+    basis = sample.covariates.basis
+    shares = sample.shares
+    treated = sample.in_arm[1]
     start = fit_propensity(sample)
     check_separation(sample, target, start.fit)
 
     def terms(coef: Vector) -> tuple[Vector, Vector, Vector, Vector]:
         """The chance, the tilt, the signed weight, and the log weight's slope."""
         chance = expit(np.clip(basis @ coef, -30, 30))
-        tilt, tilt_slope = {None: (1 + 0 * chance, 0.0), 1: (chance, 1 - chance), 0: (1 - chance, -chance)}[
-            target.focal
-        ]
+        tilts = {None: (np.ones_like(chance), 0.0), 1: (chance, 1 - chance), 0: (1 - chance, -chance)}
+        tilt, tilt_slope = tilts[target.focal]
         return chance, tilt, tilt / (chance - ~treated), tilt_slope - (treated - chance)
 
     chance, tilt = terms(start.fit.coef[0])[:2]

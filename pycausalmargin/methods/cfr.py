@@ -60,7 +60,8 @@ class CFR(OutcomeLearner):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(sample.seed)
             network = self._train(torch, sample, x, response)
-        totals, population = np.zeros(2), x[torch.tensor(target.weights(sample) > 0)]
+        totals = np.zeros(2)
+        population = x[torch.tensor(target.weights(sample) > 0)]
         with torch.no_grad():
             for part in population.split(10_000):
                 scores = torch.hstack([head(_represent(network, part)) for head in network[1:]])
@@ -98,11 +99,9 @@ class CFR(OutcomeLearner):
             loss([rows[torch.randint(len(rows), (_BATCH_PER_ARM,))] for rows in training], self.alpha).backward()
             optimiser.step()
             if step % _CHECK_EVERY == 0 and (score := loss(held, 0).item()) < best:
-                best, best_step, state = (
-                    score,
-                    step,
-                    {key: value.clone() for key, value in network.state_dict().items()},
-                )
+                best = score
+                best_step = step
+                state = {key: value.clone() for key, value in network.state_dict().items()}
             if step - best_step > _PATIENCE * _CHECK_EVERY:
                 break
         network.load_state_dict(state)
@@ -124,7 +123,8 @@ def _imbalance(torch: Any, first: Any, second: Any, ipm: str) -> Any:
         )
         return within + other - 2 * across
     cost = (2 - 2 * first @ second.T).clamp_min(1e-10).sqrt()
-    kernel, left = torch.exp(-10 * cost / cost.mean()).detach() + 1e-20, torch.ones(len(first))
+    kernel = torch.exp(-10 * cost / cost.mean()).detach() + 1e-20
+    left = torch.ones(len(first))
     for _ in range(10):
         right = 1 / (len(second) * (left @ kernel))
         left = 1 / (len(first) * (kernel @ right))

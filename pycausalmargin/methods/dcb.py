@@ -51,12 +51,10 @@ class DCB(Method):
         """Alternate between the coefficients and the weights in each reweighted arm."""
         self.refuse_sampling_weights(sample)
         x = (sample.covariates.with_squares() if self.moments == 2 else sample.covariates).scaled()
-        goal, weights, n_iter, objective = (
-            np.average(x, axis=0, weights=target.weights(sample)),
-            np.ones(len(x)),
-            0,
-            0.0,
-        )
+        goal = np.average(x, axis=0, weights=target.weights(sample))
+        weights = np.ones(len(x))
+        n_iter = 0
+        objective = 0.0
         for own in sample.in_arm[target.reweighted(sample)]:
             y, centre = sample.observed.values[own], x[own].mean(axis=0)
             weights[own], steps, value = self.solve(x[own] - centre, (y - y.mean()) / (y.std() or 1), goal - centre)
@@ -68,7 +66,9 @@ class DCB(Method):
         from sklearn.linear_model import enet_path
 
         balance, fit, spread, ridge, lasso = self.penalties
-        weights, coef, previous = np.full(len(y), 1 / len(y)), np.zeros(x.shape[1]), np.inf
+        weights = np.full(len(y), 1 / len(y))
+        coef = np.zeros(x.shape[1])
+        previous = np.inf
         for n_iter in range(1, self.max_iter + 1):
             root = np.sqrt(fit * (1 + weights))
             rows = np.vstack([x * root[:, None], np.sqrt(balance) * (goal - weights @ x)])

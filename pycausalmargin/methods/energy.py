@@ -40,10 +40,12 @@ class Energy(Method):
         """Solve one quadratic programme for all reweighted arms."""
         from pycausalmargin.solvers.energy import mean_distances, minimise_energy
 
-        x, arms = sample.covariates.scaled(sample.sampling), target.reweighted(sample)
+        x = sample.covariates.scaled(sample.sampling)
+        arms = target.reweighted(sample)
         goal = Support.of(x, target.weights(sample))
         sources = [Support.of(x, sample.sampling * sample.in_arm[arm]) for arm in arms]
-        points, bounds = np.vstack([s.points for s in sources]), np.cumsum([0, *(len(s.points) for s in sources)])
+        points = np.vstack([s.points for s in sources])
+        bounds = np.cumsum([0, *(len(s.points) for s in sources)])
         self.check_size(max(len(points), len(goal.points)), ROW_LIMIT, "distinct rows", 'Use method="otci".')
         coupling = np.eye(len(arms))
         if self.improved and target.focal is None:

@@ -78,7 +78,9 @@ class Full(Method):
         """Match within each exact stratum. Rows with no permitted partner are left unmatched."""
         from pycausalmargin.solvers.matching import full_match, has_partner
 
-        points, treated, limits = self._points(sample), sample.in_arm[1], self._limits()
+        points = self._points(sample)
+        treated = sample.in_arm[1]
+        limits = self._limits()
         unit = 1.0 if self.distance == "mahalanobis" else float(points.std(ddof=1))
         caliper = math.inf if self.caliper is None else self.caliper * unit
         sets, total, n_labels = np.full(len(sample), -1), 0.0, 0
@@ -91,7 +93,8 @@ class Full(Method):
             matching = full_match(points[rows], treated[rows], limits, caliper)
             if matching is None:
                 raise OverlapError(self._explain_infeasible(sample, rows, treated[rows]))
-            sets[rows], total = matching.sets + n_labels, total + matching.total_distance
+            sets[rows] = matching.sets + n_labels
+            total = total + matching.total_distance
             n_labels += matching.sets.max() + 1
         if not n_labels:
             raise OverlapError("No pair of rows is allowed by caliper and exact. Widen the one or shorten the other.")

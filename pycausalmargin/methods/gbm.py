@@ -62,32 +62,30 @@ class GBM(Method):
         x = np.ascontiguousarray(sample.covariates.scaled())
         imbalance = _Correlation(sample, self.correlation) if sample.kind == "dose" else _Difference(sample, target, x)
         path: list[tuple[int, float, float]] = []
-        best, chosen = np.inf, 0
+        best, chosen, stops = np.inf, 0, self._searches()
+        response = standard_dose(sample) if sample.kind == "dose" else sample.treatment
         with tree_threads(len(sample)):
-            for n_trees, fitted in progress(self._stages(sample, x), "Boosting"):
-                candidate = self._weighting(sample, target, fitted)
+            for n_trees, fitted in progress(self._stages(sample, x, response), "Boosting"):
+                candidate = self._weighting(sample, target, response, fitted)
                 full = candidate.weights * sample.sampling
                 path.append((n_trees, imbalance(full), min(effective_size(full * own) for own in sample.in_arm)))
                 if path[-1][1] < best or not chosen or self.trees:
                     weighting, best, chosen = candidate, path[-1][1], n_trees
-                if n_trees in self._searches() and chosen <= 0.75 * n_trees:
+                if n_trees in stops and chosen <= 0.75 * n_trees:
                     break
         if chosen == self.max_trees:
-            warn(
-                BalanceWarning(f"Balance was still improving at max_trees={self.max_trees}. Raise it or learning_rate.")
-            )
-        if sample.kind == "dose" and np.var(standard_dose(sample) - fitted) < 0.02:
+            warn(BalanceWarning(f"Balance was still improving at max_trees={chosen}. Raise it or learning_rate."))
+        if sample.kind == "dose" and np.var(response - fitted) < 0.02:
             found = f"The covariates determine {sample.treatment_name} almost exactly"
             warn(OverlapWarning(f"{found}, so alike rows hardly differ in dose and its effect is extrapolated."))
         diagnostics = {"n_iter": n_trees, "n_trees": chosen, "objective": best, "path": np.array(path)}
         return Weighting(weighting.weights, score=weighting.score, diagnostics=diagnostics)
 
     def _searches(self) -> list[int]:
-        return (
-            [self.trees]
-            if self.trees
-            else sorted({min(_FIRST_SEARCH << doublings, self.max_trees) for doublings in range(40)})
-        )
+        """The tree counts at which the search may stop."""
+        if self.trees:
+            return [self.trees]
+        return sorted({min(_FIRST_SEARCH << doublings, self.max_trees) for doublings in range(40)})
 
     def _model(self, sample: Study) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -102,10 +100,10 @@ class GBM(Method):
             random_state=sample.seed,
         )
 
-    def _stages(self, sample: Study, x: Matrix) -> Iterator[tuple[int, Matrix]]:
+    def _stages(self, sample: Study, x: Matrix, response: Vector) -> Iterator[tuple[int, Matrix]]:
         """Yield fitted values at tree counts about 6% apart, growing the model only as they are asked for."""
         model, done, following = self._model(sample), 0, 1
-        y = snap(standard_dose(sample)) if sample.kind == "dose" else sample.treatment
+        y = snap(response) if sample.kind == "dose" else response
         for stop in self._searches():
             model.set_params(max_iter=stop).fit(x, y, sample_weight=sample.sampling if sample.is_weighted else None)
             stages = model.staged_predict(x) if sample.kind == "dose" else model.staged_predict_proba(x)
@@ -115,20 +113,16 @@ class GBM(Method):
                     yield n_trees, fitted.T
             done = stop
 
-    def _weighting(self, sample: Study, target: Target, fitted: Matrix) -> Weighting:
+    def _weighting(self, sample: Study, target: Target, response: Vector, fitted: Matrix) -> Weighting:
         if sample.kind == "dose":
-            dose = standard_dose(sample)
-            weights, score = (
-                stabilised_weights(dose, dose - fitted, sample.shares, self.density),
-                fitted_dose(sample, fitted),
-            )
-            weighting = Weighting(weights, score=score)
+            weights = stabilised_weights(response, response - fitted, sample.shares, self.density)
+            weighting = Weighting(weights, score=fitted_dose(sample, fitted))
         else:
             weighting = propensity_weighting(np.maximum(fitted, 1e-12), sample, target)
-        for own in sample.in_arm if self.trim else ():
-            weighting.weights[own] = np.minimum(
-                weighting.weights[own], np.quantile(weighting.weights[own], self.trim or 1)
-            )
+        if self.trim is not None:
+            for own in sample.in_arm:
+                weights = weighting.weights[own]
+                weighting.weights[own] = np.minimum(weights, np.quantile(weights, self.trim))
         return weighting
 
 
@@ -155,10 +149,8 @@ class _Difference:
     """The average absolute standardised difference between each reweighted arm and the target."""
 
     def __init__(self, sample: Study, target: Target, x: Matrix) -> None:
-        self.x, self.arms = (
-            x - np.average(x, axis=0, weights=target.weights(sample)),
-            sample.in_arm[target.reweighted(sample)],
-        )
+        self.x = x - np.average(x, axis=0, weights=target.weights(sample))
+        self.arms = sample.in_arm[target.reweighted(sample)]
 
     def __call__(self, weights: Vector) -> float:
         shares = self.arms * weights

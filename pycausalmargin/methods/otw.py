@@ -45,7 +45,9 @@ class OTW(Method):
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Solve for each reweighted arm."""
-        x, weights, penalties = sample.covariates.scaled(sample.sampling), np.ones(len(sample)), []
+        x = sample.covariates.scaled(sample.sampling)
+        weights = np.ones(len(sample))
+        penalties = []
         goal, n_iter = Support.of(x, target.weights(sample)), 0
         mean_cost = float(np.average((goal.points - goal.shares @ goal.points) ** 2, 0, goal.shares).sum()) or 1.0
         for arm in target.reweighted(sample):
@@ -76,7 +78,9 @@ class OTW(Method):
     def _tune(self, source: Support, goal: Support, mean_cost: float, seed: int) -> float:
         from pycausalmargin.solvers.sinkhorn import sinkhorn_scores
 
-        rng, candidates, scores = np.random.default_rng(seed), np.geomspace(1e-3, 10, 5), []
+        rng = np.random.default_rng(seed)
+        candidates = np.geomspace(1e-3, 10, 5)
+        scores = []
         source, goal = (
             Support.of(s.points, s.sizes * (rng.permutation(len(s.sizes)) < _TUNING_ROWS)) for s in (source, goal)
         )

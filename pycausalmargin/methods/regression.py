@@ -42,20 +42,22 @@ class Regression(Method):
         """Fit one model to all arms, and predict everyone under each."""
         if self.interactions:
             return None
-        y, covariates, n_arms = sample.observed.values, sample.covariates.basis[:, 1:], len(sample.arms)
+        y = sample.observed.values
+        covariates = sample.covariates.basis[:, 1:]
+        n_arms = len(sample.arms)
         x = np.column_stack([covariates, sample.in_arm[1:].T])
-        model = fit_linear(x, y, sample.sampling, "logit" if sample.observed.kind == "binary" else "identity")
+        model = fit_linear(x, y, sample.sampling, sample.observed.link)
         if len(model.coef) < x.shape[1] + 1:
             raise OverlapError(f"The covariates determine {sample.treatment_name}, so its effect cannot be estimated.")
         population = target.weights(sample) / target.weights(sample).sum()
-        predictions, gradients = np.empty((len(y), n_arms)), np.empty((len(model.coef), n_arms))
+        predictions = np.empty((len(y), n_arms))
+        gradients = np.empty((len(model.coef), n_arms))
         for arm in range(n_arms):
             x[:, covariates.shape[1] :] = np.eye(n_arms)[arm, 1:]
             predictions[:, arm], gradients[:, [arm]] = model.predict(x, population[:, None])
         means, residual = population @ predictions, y - model.fitted
-        influence = model.propagate(gradients, 0 * predictions)[0] * residual[:, None] + population[:, None] * (
-            predictions - means
-        )
+        influence = model.propagate(gradients, np.zeros_like(predictions))[0] * residual[:, None]
+        influence += population[:, None] * (predictions - means)
         noise = 1.0 if model.link == "logit" else sample.sampling @ residual**2 / max(len(y) - len(model.coef), 1)
         return Estimate(
             means,

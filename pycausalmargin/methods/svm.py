@@ -12,9 +12,10 @@ from pycausalmargin.core.options import check_choice, check_number, option
 from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
+from pycausalmargin.diagnostics.relaxed_overlap import refuse_separated
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.calibration import mutual_balance_model
-from pycausalmargin.models.machines import KERNEL_LIMIT, libsvm, refuse_separated
+from pycausalmargin.models.machines import KERNEL_LIMIT, libsvm
 from pycausalmargin.models.support import Support
 from pycausalmargin.solvers.hinge import hinge_dual
 
@@ -50,12 +51,13 @@ class SVM(Method):
         """Fit the machine at each candidate cost."""
         x = sample.covariates.scaled(sample.sampling)
         arms = [Support.of(x, sample.sampling * own) for own in sample.in_arm]
-        points, sizes = np.vstack([arm.points for arm in arms]), np.concatenate([arm.sizes for arm in arms])
+        points = np.vstack([arm.points for arm in arms])
+        sizes = np.concatenate([arm.sizes for arm in arms])
         if self.kernel == "rbf":
             self.check_size(len(points), KERNEL_LIMIT, 'distinct rows with kernel="rbf"', 'Use kernel="linear".')
         refuse_separated(sample, x)
         sign = np.repeat([-1.0, 1.0], [len(arm.sizes) for arm in arms])
-        fit = _linear if self.kernel == "linear" else partial(_radial, 1 / (sample.covariates.blocks.max() + 1))
+        fit = _linear if self.kernel == "linear" else partial(_radial, 1 / sample.covariates.n_blocks)
         costs = _COSTS if self.cost is None else [self.cost]
         fits = [fit(points, sign, sizes, cost) for cost in progress(costs, "Costs")]
         chosen = _elbow(np.array([[dual.sum(), imbalance] for dual, imbalance in fits]))

@@ -56,7 +56,8 @@ def weighted_means(sample: Study, weighting: Weighting) -> Estimate:
     """The Hajek mean of each arm."""
     y, shares = sample.observed.values, arm_shares(sample, weighting)
     means = shares @ y
-    residual, full = y - means[sample.treatment], weighting.weights * sample.sampling
+    residual = y - means[sample.treatment]
+    full = weighting.weights * sample.sampling
     noise = full @ residual**2 / max(np.count_nonzero(full) - len(means), 1)
     shares *= residual
     lone = lone_row_variance(sample, residual)
@@ -76,8 +77,10 @@ def augmented_means(
 
     With ``targeted``, a binary outcome's residual enters as a shift of the log odds, so risks stay between 0 and 1.
     """
-    y, is_shifted = sample.observed.values, targeted and sample.observed.kind == "binary"
-    shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
+    y = sample.observed.values
+    is_shifted = targeted and sample.observed.kind == "binary"
+    shares = arm_shares(sample, weighting)
+    population = population_shares(sample, target, weighting)
     plain = shares @ y
     means, slopes = plain.copy(), (shares * (y - plain[:, None])).T
     influence, bias = slopes.copy(), np.zeros(len(means))
@@ -122,18 +125,17 @@ def corrected_means(
 ) -> Estimate:
     """Correct each reweighted arm's mean with a "linear" or "flexible" model fitted to that arm."""
     y, x = sample.observed.values, sample.covariates.scaled()
-    shares, population = arm_shares(sample, weighting), population_shares(sample, target, weighting)
+    shares = arm_shares(sample, weighting)
+    population = population_shares(sample, target, weighting)
     landmarks = x[draw_population(sample, population)] if adjust == "flexible" else x[:0]
     predictions = {}
     for arm in target.reweighted(sample):
         rows = np.flatnonzero(sample.in_arm[arm])
         if adjust == "flexible":
             rows = training_order(sample, rows, shares[arm])
-            units = None if sample.units is None else sample.units[rows]
-            model = fit_flexible(x[rows], y[rows], landmarks, units=units, seed=sample.seed)
+            model = fit_flexible(x[rows], y[rows], landmarks, units=sample.units_of(rows), seed=sample.seed)
         else:
-            link = "logit" if sample.observed.kind == "binary" else "identity"
-            model = fit_linear(x[rows], y[rows], sample.sampling[rows], link)
+            model = fit_linear(x[rows], y[rows], sample.sampling[rows], sample.observed.link)
         needed = (population > 0) | (shares[arm] > 0)
         predictions[arm] = _apply_regression(model, x, rows, population - shares[arm], needed)
     return augmented_means(sample, target, weighting, predictions, targeted=targeted)

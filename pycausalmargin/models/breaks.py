@@ -161,10 +161,12 @@ class BreakSearch:
 
         One outlier raises that noise as much as the gain, so it earns no term.
         """
-        sizes, moments = np.einsum("ki,ki->k", values, unexplained), values @ residual
+        sizes = np.einsum("ki,ki->k", values, unexplained)
+        moments = values @ residual
         is_new = sizes > 1e-6 * np.einsum("ki,ki->k", values, values)
         gains = (is_new * moments**2 / np.where(is_new, sizes, 1)).astype(np.float32)
-        noise, least = residual / np.sqrt(1 - leverage), _LEAST_GAIN * (residual @ residual)
+        noise = residual / np.sqrt(1 - leverage)
+        least = _LEAST_GAIN * (residual @ residual)
         for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
             scores = unexplained[at] * noise
             scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]

@@ -41,7 +41,8 @@ def balance_exactly(sample: Study, target: Target, covariates: Covariates) -> We
         worst = max(worst, np.abs(fit.gradient).max())
         if not (fit.converged and worst < BALANCED):
             raise OverlapError(explain_infeasible(sample, covariates, population, arm))
-        weights[rows], n_iter = multipliers * population.sum() / size, n_iter + fit.n_iter
+        weights[rows] = multipliers * population.sum() / size
+        n_iter = n_iter + fit.n_iter
         hessians.append(fit.hessian * population.sum())
     return Weighting(weights, model=_model(sample, target, basis, weights, hessians), diagnostics={"n_iter": n_iter})
 
@@ -62,11 +63,8 @@ def balance_nearly(sample: Study, target: Target, covariates: Covariates, start:
                 break
         weights[rows] *= multipliers
         if gap >= BALANCED:
-            warn(
-                BalanceWarning(
-                    f"Exact mean balance is infeasible for {sample.arm_label(arm)}; a gap of {gap:.2g} SDs remains."
-                )
-            )
+            found = f"Exact mean balance is infeasible for {sample.arm_label(arm)}"
+            warn(BalanceWarning(f"{found}; a gap of {gap:.2g} SDs remains."))
     return replace(start, weights=weights, model=calibration_model(sample, target, basis, weights))
 
 
@@ -89,7 +87,9 @@ def mutual_balance_model(sample: Study, weights: Vector) -> WeightModel:
 
 
 def _model(sample: Study, target: Target, basis: Matrix, weights: Vector, hessians: list[Matrix]) -> WeightModel:
-    arms, p, population = target.reweighted(sample), basis.shape[1], target.weights(sample)
+    arms = target.reweighted(sample)
+    p = basis.shape[1]
+    population = target.weights(sample)
     response = np.zeros((len(arms), p, len(arms), p))
     for at, hessian in enumerate(hessians):
         response[at, :, at] = np.linalg.pinv(hessian, 1e-10, hermitian=True)
@@ -102,7 +102,8 @@ def _model(sample: Study, target: Target, basis: Matrix, weights: Vector, hessia
 
 def explain_infeasible(sample: Study, covariates: Covariates, population: Vector, arm: int) -> str:
     """Name the term that keeps an arm from reaching the target's means."""
-    own, goal = covariates.values[sample.in_arm[arm]], population @ covariates.values / population.sum()
+    own = covariates.values[sample.in_arm[arm]]
+    goal = population @ covariates.values / population.sum()
     low, high = own.min(axis=0), own.max(axis=0)
     beyond = np.maximum(low - goal, goal - high) / np.maximum(covariates.values.std(axis=0), 1e-300)
     worst = int(np.argmax(beyond + (goal > high) * (beyond > 1e-9)))
@@ -116,7 +117,8 @@ def explain_infeasible(sample: Study, covariates: Covariates, population: Vector
         )
     if beyond[worst] <= 1e-9:
         standard = covariates.standard
-        aim, rows = population @ standard / population.sum(), standard[sample.in_arm[arm]]
+        aim = population @ standard / population.sum()
+        rows = standard[sample.in_arm[arm]]
         multipliers = tilt(rows, np.full(len(rows), 1 / len(rows)), aim, 1e-4)[0]
         worst = int(np.argmax(np.abs(multipliers @ rows / len(rows) - aim)[1:]))
     return (

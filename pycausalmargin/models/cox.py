@@ -29,7 +29,9 @@ class PartialLikelihood:
         counts = np.bincount(sets.slot)
         self.has_fractions = ties == "efron" and counts.max(initial=0) > 1
         self.fraction = (np.arange(len(sets.slot)) - (np.cumsum(counts) - counts)[sets.slot]) / counts[sets.slot]
-        self.counts, self.event_weights, self.event_x = counts, weights[sets.events], self.x[sets.events]
+        self.counts = counts
+        self.event_weights = weights[sets.events]
+        self.event_x = self.x[sets.events]
         self.step_weights = (np.bincount(sets.slot, self.event_weights) / counts)[sets.slot]
 
 
@@ -49,7 +51,8 @@ class CoxPoint:
         if data.has_fractions:
             sums -= data.fraction[:, None] * sets.by_slot(terms.take(sets.events, axis=0)).take(sets.slot, axis=0)
         total = np.maximum(sums[:, 0], 1e-300)
-        self.means, self.hazard = sums[:, 1:] / total[:, None], data.step_weights / total
+        self.means = sums[:, 1:] / total[:, None]
+        self.hazard = data.step_weights / total
         self.loglik = float(data.event_weights @ score[sets.events] - data.step_weights @ np.log(total))
 
     def _cumulate(self, steps: Matrix) -> Matrix:
@@ -72,7 +75,9 @@ class CoxPoint:
 
     def residuals(self, factor: Vector | float = 1.0) -> Matrix:
         """Each row's weighted share of the score."""
-        data, sets, hazard = self.data, self.data.sets, (factor * self.hazard)[:, None]
+        data = self.data
+        sets = self.data.sets
+        hazard = (factor * self.hazard)[:, None]
         sums = self._cumulate(np.hstack([hazard, hazard * self.means]))
         residuals = self.risk[:, None] * (sums[:, 1:] - data.x * sums[:, :1])
         centre = (sets.by_slot(self.means) / data.counts[:, None]).take(sets.slot, axis=0)
@@ -104,8 +109,12 @@ class CoxFit:
 
 def fit_cox(data: PartialLikelihood, max_iter: int = 60) -> CoxFit:
     """Maximise by Newton's method with step halving."""
-    point, scale = CoxPoint(data, np.zeros(data.x.shape[1])), np.maximum(data.x.std(axis=0), 1e-300)
-    null, size, converged, n_iter = point.loglik, data.event_weights.sum(), False, 0
+    point = CoxPoint(data, np.zeros(data.x.shape[1]))
+    scale = np.maximum(data.x.std(axis=0), 1e-300)
+    null = point.loglik
+    size = data.event_weights.sum()
+    converged = False
+    n_iter = 0
     while not converged and n_iter < max_iter:
         n_iter += 1
         information, score = point.information(), point.score()

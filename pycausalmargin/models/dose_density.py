@@ -71,12 +71,10 @@ def _log_kernel(values: Vector, shares: Vector) -> Vector:
 
 def normal_weighting(sample: Study) -> Weighting:
     """Weights from a linear normal model with maximum-likelihood variances."""
-    basis, shares, dose, residual = (
-        sample.covariates.basis,
-        sample.shares,
-        standard_dose(sample),
-        linear_residuals(sample),
-    )
+    basis = sample.covariates.basis
+    shares = sample.shares
+    dose = standard_dose(sample)
+    residual = linear_residuals(sample)
     noise, one = shares @ residual**2, basis[:, :1]
     response = np.eye(basis.shape[1] + 3)
     response[:-3, :-3] = np.linalg.inv(gram(basis, shares))

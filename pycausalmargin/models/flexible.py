@@ -6,7 +6,8 @@ from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks
 from pycausalmargin.core.study import assign_folds
 from pycausalmargin.models.breaks import Axes, BreakSearch, Term, WithBreaks, evaluate
 from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features
-from pycausalmargin.models.regression import Regression, fit_block_ridge, fit_linear
+from pycausalmargin.models.regression import Regression, fit_linear
+from pycausalmargin.models.ridge import fit_block_ridge
 
 _FOLDS = 5
 _FEWEST_FOR_RIDGE = 6

@@ -34,7 +34,8 @@ def fit_glm(
     shares = weights / weights.sum()
 
     def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
-        score, share = scores[0] if offset is None else scores[0] + offset[part], shares[part]
+        score = scores[0] if offset is None else scores[0] + offset[part]
+        share = shares[part]
         mean, slope = inverse_link(score, link)
         if link == "logit":
             cumulant = np.maximum(score, 0) - np.log(np.maximum(mean, 1 - mean))

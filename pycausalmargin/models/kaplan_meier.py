@@ -11,7 +11,9 @@ class KaplanMeier:
     """One group's curve: ``survival`` holds its value at each of the event ``times``."""
 
     def __init__(self, outcome: Outcome, weights: Vector) -> None:
-        self.outcome, self.weights, self.sets = outcome, weights, risk_sets(outcome)
+        self.outcome = outcome
+        self.weights = weights
+        self.sets = risk_sets(outcome)
         self.times = self.sets.times
         at_risk = self.sets.at_risk(weights[:, None])[:, 0]
         deaths = np.bincount(self.sets.slot, weights[self.sets.events], len(self.times))

@@ -26,7 +26,8 @@ def cross_fit(learner: Any, sample: Study, y: Vector, training: Mask, folds: Vec
 
     if sample.is_weighted and not has_fit_parameter(learner, "sample_weight"):
         raise InputError(f"sampling_weights need a learner whose fit takes sample_weight, unlike {learner!r}.")
-    x, n_classes = sample.covariates.scaled(), len(np.unique(y)) if is_classifier(learner) else 1
+    x = sample.covariates.scaled()
+    n_classes = len(np.unique(y)) if is_classifier(learner) else 1
     seeds = {key: sample.seed for key, v in learner.get_params().items() if key.endswith("random_state") and v is None}
     predictions = np.empty((n_classes, len(y)))
     for test in folds == np.unique(folds)[:, None]:

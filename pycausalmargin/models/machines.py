@@ -1,4 +1,4 @@
-"""Support vector machines for the treatment, and the test of relaxed overlap."""
+"""Support vector machines for the treatment."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, snap
 from pycausalmargin.core.covariates import Covariates
-from pycausalmargin.core.errors import ConvergenceError, OverlapError, SizeLimitError
-from pycausalmargin.core.study import Study
+from pycausalmargin.core.errors import ConvergenceError, SizeLimitError
 from pycausalmargin.solvers.newton import minimise
 
 KERNEL_LIMIT = 20_000
@@ -19,7 +18,8 @@ def squared_loss_scores(x: Matrix, low: Vector, high: Vector, weights: Vector, c
     One-sided intervals give the squared-hinge classifier, and a tube gives its regression form. The intercept
     is not penalised, and the solution is unique.
     """
-    basis, shares = np.vstack([np.ones(len(x)), x.T]).T, weights / weights.sum()
+    basis = np.vstack([np.ones(len(x)), x.T]).T
+    shares = weights / weights.sum()
 
     def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
         excess = scores - np.clip(scores, low[part], high[part])
@@ -59,28 +59,3 @@ def e1071_matrix(covariates: Covariates) -> Matrix:
             columns.append(values)
         seen += [about.block] if about.level is not None else []
     return np.column_stack(columns)
-
-
-def arm_hull_distance(sample: Study, x: Matrix, first: int = 0, second: int = 1) -> float:
-    """The distance between the convex hulls of two arms; 0 if they meet (Ghosh, Eq. 3)."""
-    from pycausalmargin.solvers.hulls import hull_distance
-
-    return hull_distance(x[sample.in_arm[first]], x[sample.in_arm[second]])
-
-
-def has_hard_tube(x: Matrix, dose: Vector, epsilon: float) -> bool:
-    """Whether a plane passes within ``epsilon`` of every dose: the shifted hulls are then apart (Ghosh, 3.5)."""
-    from pycausalmargin.solvers.hulls import hull_distance
-
-    return hull_distance(np.column_stack([x, dose + epsilon]), np.column_stack([x, dose - epsilon])) > 0
-
-
-def refuse_separated(sample: Study, x: Matrix) -> None:
-    """Refuse two arms whose convex hulls do not meet."""
-    if distance := arm_hull_distance(sample, x):
-        gaps = np.abs(x[sample.in_arm[0]].mean(axis=0) - x[sample.in_arm[1]].mean(axis=0))
-        raise OverlapError(
-            f"The arms of {sample.treatment_name} do not overlap: their convex hulls are {distance:.3g} standard "
-            f"deviations apart, and they differ most in {sample.covariates.columns[gaps.argmax()].term}. This is "
-            "separation, and no margin exists. Check for a covariate that decides the treatment."
-        )

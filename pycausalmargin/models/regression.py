@@ -1,15 +1,13 @@
 """Outcome regressions that can say how a weighted sum of their predictions depends on each training row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram
+from pycausalmargin.core.arrays import Matrix, Vector, chunks, gram
 from pycausalmargin.core.covariates import independent_columns
 from pycausalmargin.models.glm import fit_glm, inverse_link
-
-_EVIDENCE_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,8 @@ class Regression:
 
     def predict(self, x: Matrix, loadings: Matrix) -> tuple[Vector, Matrix]:
         """Return the predictions, and the derivative of ``loadings.T @ predictions`` in the coefficients."""
-        predictions, gradient = np.empty(len(x)), np.zeros((len(self.coef), loadings.shape[1]))
+        predictions = np.empty(len(x))
+        gradient = np.zeros((len(self.coef), loadings.shape[1]))
         for part in chunks(len(x), len(self.coef), 1 << 19):
             features = self.features(x[part])
             predictions[part], slope = inverse_link(features @ self.coef, self.link)
@@ -87,54 +86,6 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
     )
 
 
-def fit_block_ridge(
-    features: Callable[[Matrix], Matrix],
-    training: Matrix,
-    widths: list[int],
-    y: Vector,
-    folds: Index | None,
-    sparse_blocks: Sequence[int],
-) -> Regression:
-    """Fit a ridge regression with a penalty for each block of features, chosen by marginal likelihood.
-
-    The first block starts with the intercept and is not penalised. The fitted values leave out one row at a
-    time, or one fold at a time if ``folds`` is given. In ``sparse_blocks`` a few terms may dominate.
-    """
-    block, response = np.repeat(np.arange(len(widths)), widths), y - y.mean()
-    information, moments, total = training.T @ training, training.T @ response, response @ response
-    sizes = np.bincount(block, np.diag(information) - information[0] ** 2 / len(y), len(widths)) + 1e-3 * len(y)
-    proposed, scales = 3 * sizes / len(y), np.ones(len(block))
-    for step in range(_EVIDENCE_STEPS):
-        penalties = np.append(1e-10 * len(y), proposed[1:])[block] / scales
-        root = _inverse_root(information + np.diag(penalties))
-        coef, doubt = root @ (moments @ root), np.einsum("ab,ab->a", root, root)
-        freedom = np.bincount(block, 1 - penalties * doubt, len(widths)).clip(1e-12)
-        left = max(total - coef @ (2 * moments - information @ coef), 1e-12 * total)
-        noise = left / max(len(y) - freedom.sum(), 1.0)
-        if step >= _EVIDENCE_STEPS // 3:
-            # A Cauchy prior within the block: a term that stands out is shrunk less, and so is less biased.
-            standing = (coef**2 / noise + doubt) * penalties * scales
-            scales = np.where(np.isin(block, sparse_blocks), (1 + standing) / 2, 1.0)
-        # MacKay's update. The upper bound keeps some doubt about blocks that the data do not call for.
-        squares = np.bincount(block, coef**2 / scales, len(widths))
-        proposed = (noise * freedom / (squares + 1e-300)).clip(1e-9 * sizes, 4 * sizes)
-
-    leverage = np.empty(len(y))
-    for part in chunks(len(y), len(coef), 1 << 19):
-        whitened = training[part] @ root
-        leverage[part] = np.minimum(np.einsum("ic,ic->i", whitened, whitened), 0.999)
-    residual = (response - training @ coef) / (1 - leverage)
-    if folds is not None:
-        for rows in folds == np.unique(folds)[:, None]:
-            held = training[rows]
-            others = information - held.T @ held + np.diag(penalties)
-            residual[rows] = response[rows] - held @ np.linalg.solve(others, moments - held.T @ response[rows])
-    coef[0] += y.mean()
-    return Regression(
-        features, training, np.ones(len(y)), y - residual, coef, root @ root.T, noise * penalties, leverage
-    )
-
-
 def heavy_row_allowance(weights: Matrix, residual: Vector) -> Matrix:
     """Variance to add where the few rows with the largest weights happen to have small residuals.
 
@@ -143,10 +94,3 @@ def heavy_row_allowance(weights: Matrix, residual: Vector) -> Matrix:
     size = np.linalg.norm(weights, axis=1)
     scales, axes = np.linalg.eigh(gram(weights, size @ residual**2 / max(size.sum(), 1e-300) - residual**2))
     return (axes * scales.clip(0)) @ axes.T
-
-
-def _inverse_root(matrix: Matrix) -> Matrix:
-    """Return ``R`` with ``R R'`` the inverse of a positive definite matrix."""
-    from scipy.linalg import cholesky, lapack
-
-    return lapack.dtrtri(cholesky(matrix, check_finite=False))[0]

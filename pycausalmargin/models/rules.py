@@ -34,9 +34,8 @@ def grow_leaves(covariates: Covariates, label: Mask, depth: int, min_share: floa
     # Ranks, because the library's float32 would merge large values such as dates.
     ranks = np.column_stack([np.unique(column[rows], return_inverse=True)[1] for column in covariates.values.T])
     smallest = max(int(min_share * len(rows)), 1)
-    tree = (
-        DecisionTreeClassifier(max_depth=depth, min_samples_leaf=smallest, random_state=0).fit(ranks, label[rows]).tree_
-    )
+    classifier = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=smallest, random_state=0)
+    tree = classifier.fit(ranks, label[rows]).tree_
     return _descend(tree, 0, covariates, label, ranks, rows, np.arange(len(label)), {})
 
 

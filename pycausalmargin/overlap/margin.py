@@ -13,9 +13,10 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Selection
 from pycausalmargin.diagnostics.alerts import alert_regions
 from pycausalmargin.diagnostics.regions import Region, structural_gaps
+from pycausalmargin.diagnostics.relaxed_overlap import has_hard_tube, refuse_separated
 from pycausalmargin.models.dose_density import standard_dose
 from pycausalmargin.models.features import KernelMap
-from pycausalmargin.models.machines import e1071_matrix, has_hard_tube, libsvm, refuse_separated, squared_loss_scores
+from pycausalmargin.models.machines import e1071_matrix, libsvm, squared_loss_scores
 from pycausalmargin.overlap.base import Overlap
 
 _LANDMARKS = 300
@@ -74,7 +75,8 @@ class Margin(Overlap):
         if self.rule == "fitted":
             raise InputError('rule="fitted" is for a dose. For arms use "band" or "support".')
         refuse_separated(sample, x)
-        gaps, is_shared = self._gaps(sample, target), np.ones(len(sample), dtype=bool)
+        gaps = self._gaps(sample, target)
+        is_shared = np.ones(len(sample), dtype=bool)
         for gap in gaps:
             is_shared[gap.rows] = False
         score, band = self._classify(replace(sample, sampling=sample.sampling * is_shared), x, sample.in_arm[1])
@@ -89,11 +91,9 @@ class Margin(Overlap):
         """The paper's meta-margin, if it was asked for."""
         if self.pairs == "own":
             return None
-        x, score, kept = (
-            study.covariates.scaled(study.sampling),
-            np.full(len(study), np.inf),
-            np.zeros(len(study), bool),
-        )
+        x = study.covariates.scaled(study.sampling)
+        score = np.full(len(study), np.inf)
+        kept = np.zeros(len(study), bool)
         if self._is_e1071:
             kept = self._e1071(study, study.treatment)[1]
         for first, second in combinations(study.in_arm, 2):
@@ -165,7 +165,7 @@ class Margin(Overlap):
 
     def _fit(self, sample: Study, x: Matrix, y: Vector, low: Vector, high: Vector) -> Vector:
         """Fitted scores that do not depend on row order."""
-        gamma = 1 / (sample.covariates.blocks.max() + 1)
+        gamma = 1 / sample.covariates.n_blocks
         if self.loss == "hinge":
             order = order_by([*x.T, y, sample.sampling])
             machine = libsvm(

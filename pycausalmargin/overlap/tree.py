@@ -34,7 +34,8 @@ class Tree(Crump):
 
     def select(self, sample: Study, target: Target) -> Selection:
         """The tree's rule decides, not the label that it was fitted to."""
-        trimmed, kept = super().select(sample, target), np.zeros(len(sample), dtype=bool)
+        trimmed = super().select(sample, target)
+        kept = np.zeros(len(sample), dtype=bool)
         leaves = grow_leaves(sample.covariates, trimmed.kept, self.depth, self.min_share)
         for leaf in leaves:
             kept[leaf.rows] = leaf.share > 0.5

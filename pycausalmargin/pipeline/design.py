@@ -15,6 +15,7 @@ from pycausalmargin.core.weighting import Selection, Weighting
 from pycausalmargin.diagnostics.alerts import alert_balance, alert_outliers, alert_regions, alert_weights
 from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.diagnostics.regions import Region, one_arm_regions
+from pycausalmargin.methods.base import Method
 from pycausalmargin.models.dose_density import check_dose
 from pycausalmargin.pipeline.recipe import Recipe
 
@@ -38,6 +39,7 @@ class Comparison(Candidates):
     kept: Index
     sample: Study
     weighting: Weighting
+    balance: Balance
 
     @property
     def rows(self) -> Index:
@@ -46,21 +48,24 @@ class Comparison(Candidates):
 
     def on_whole(self, values: Vector, fill: Any = 0.0) -> Vector:
         """Spread values of the sample over all eligible rows."""
-        if self.sample is self.whole:
-            return values
-        spread = np.full(len(self.whole), fill, dtype=values.dtype)
-        spread[self.kept] = values
-        return spread
+        return values if self.sample is self.whole else _spread(values, self.kept, len(self.whole), fill)
 
-    @cached_property
-    def balance(self) -> Balance:
-        """Balance before and after."""
-        return Balance(self.whole, self.target, self.on_whole(self.weighting.weights))
+    def reweighed(self, weighting: Weighting) -> "Comparison":
+        """The same rows under other weights."""
+        return replace(
+            self, weighting=weighting, balance=replace(self.balance, weights=self.on_whole(weighting.weights))
+        )
 
     @cached_property
     def regions(self) -> list[Region]:
         """Regions of the sample without an arm."""
         return one_arm_regions(self.sample, self.target, self.weighting.weights)
+
+
+def _spread(values: Vector, rows: Index, size: int, fill: Any) -> Vector:
+    spread = np.full(size, fill, dtype=values.dtype)
+    spread[rows] = values
+    return spread
 
 
 def about(name: str, count: int) -> Any:
@@ -115,7 +120,6 @@ def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selec
 def make_comparisons(study: Study, recipe: Recipe, focal: int | None) -> tuple[Comparison, ...]:
     """Run the overlap rule and the method."""
     recipe.check_treatment(study)
-    alert_outliers(study)
     if study.kind == "dose":
         check_dose(study)
     groups, comparisons = split(study, recipe, focal), []
@@ -126,41 +130,52 @@ def make_comparisons(study: Study, recipe: Recipe, focal: int | None) -> tuple[C
 
 
 def _weigh(group: Candidates, selection: Selection | None, recipe: Recipe, *, is_subset: bool) -> Comparison:
-    sample, kept, method = group.whole, np.arange(len(group.whole)), recipe.method
-    if method.breaks_ties:
-        kept = sample.canonical_order()
+    sample, method = group.whole, recipe.method
+    kept = sample.canonical_order() if method.breaks_ties else np.arange(len(sample))
     if selection is not None:
+        _refuse_empty(selection, sample)
         kept = kept[selection.kept[kept]]
-        for arm, own in enumerate(sample.in_arm):
-            if own[kept].sum() < min(2, own.sum()):
-                what = f"rows{sample.with_arm(arm)}"
-                raise OverlapError(
-                    f"The overlap rule keeps {own[kept].sum()} of {own.sum():,} {what}: the margin is empty."
-                )
     if method.breaks_ties or selection is not None:
         sample = sample.take(kept)
     if selection is not None or is_subset:
         sample = replace(sample, covariates=sample.covariates.pruned(" among the rows kept"))
         recipe.check_treatment(sample)
-    weighting = method.weigh(sample if method.uses_outcome else replace(sample, outcome=None), group.target)
-    weights = np.asarray(weighting.weights, dtype=float)
-    if weights.shape != (len(sample),) or not (
-        np.isfinite(weights).all() and weights.min() >= 0 and (sample.in_arm @ weights).all()
-    ):
-        raise ConvergenceError(
-            f"{method.name} must give each row a finite, non-negative weight, and each arm some weight."
-        )
-    weighting = replace(weighting, weights=weights)
+    weighting = _checked_weights(method, sample, group.target)
     if weighting.sets is not None and (weighting.sets < 0).any():
         matched = np.flatnonzero(weighting.sets >= 0)
-        kept, sample, weighting = kept[matched], sample.take(matched), weighting.matched(matched)
+        kept = kept[matched]
+        sample = sample.take(matched)
+        weighting = weighting.matched(matched)
+    weights = weighting.weights if sample is group.whole else _spread(weighting.weights, kept, len(group.whole), 0)
+    balance = Balance(group.whole, group.target, weights)
     return Comparison(
-        group.name, group.arms, group.eligible, group.whole, group.target, selection, kept, sample, weighting
+        **vars(group), selection=selection, kept=kept, sample=sample, weighting=weighting, balance=balance
     )
 
 
-def alert(comparisons: tuple[Comparison, ...], recipe: Recipe) -> None:
-    """Warn of poor balance, tiny effective samples and regions with one arm."""
+def _refuse_empty(selection: Selection, sample: Study) -> None:
+    for arm, own in enumerate(sample.in_arm):
+        n_kept, n_rows = int((own & selection.kept).sum()), int(own.sum())
+        if n_kept < min(2, n_rows):
+            found = f"The overlap rule keeps {n_kept} of {n_rows:,} rows{sample.with_arm(arm)}"
+            raise OverlapError(f"{found}: the margin is empty.")
+
+
+def _checked_weights(method: Method, sample: Study, target: Target) -> Weighting:
+    """Run the method, which may be a user's own."""
+    weighting = method.weigh(sample if method.uses_outcome else replace(sample, outcome=None), target)
+    weights = np.asarray(weighting.weights, dtype=float)
+    is_valid = weights.shape == (len(sample),) and np.isfinite(weights).all() and weights.min() >= 0
+    if not (is_valid and (sample.in_arm & (weights > 0)).any(axis=1).all()):
+        raise ConvergenceError(
+            f"{method.name} must give each row a finite, non-negative weight, and each arm some weight."
+        )
+    return replace(weighting, weights=weights)
+
+
+def alert(study: Study, comparisons: tuple[Comparison, ...], recipe: Recipe) -> None:
+    """Warn of outliers, poor balance, tiny effective samples and regions with one arm."""
+    alert_outliers(study)
     for comparison in comparisons:
         with about(comparison.name, len(comparisons)):
             alert_regions(comparison.regions, comparison.sample)

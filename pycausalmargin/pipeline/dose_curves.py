@@ -5,8 +5,8 @@ import numpy as np
 from pycausalmargin.core.arrays import Matrix, Vector, chunks
 from pycausalmargin.core.errors import InputError, UnsupportedError
 from pycausalmargin.models.glm import inverse_link
-from pycausalmargin.outcomes.dose import LINKS, dose_columns
-from pycausalmargin.pipeline.estimate import Result
+from pycausalmargin.outcomes.dose_basis import dose_columns
+from pycausalmargin.pipeline.variance import Result
 
 _BAND_DRAWS = 20_000
 
@@ -29,16 +29,14 @@ def dose_curve(result: Result, doses: Vector, alpha: float, critical: float) -> 
     from scipy.special import ndtri
 
     rows = dose_rows(result, doses)
-    score, errors = (
-        rows @ result.effect.estimate.values,
-        np.sqrt(np.einsum("ga,ab,gb->g", rows, result.cov, rows).clip(0)),
-    )
+    score = rows @ result.effect.estimate.values
+    errors = np.sqrt(np.einsum("ga,ab,gb->g", rows, result.cov, rows).clip(0))
     scales, axes = np.linalg.eigh(result.cov)
     directions = rows @ (axes * np.sqrt(scales.clip(0))) / np.where(errors > 0, errors, 1)[:, None]
     noise = np.random.default_rng(0).standard_normal((len(scales), _BAND_DRAWS))
     largest = np.max([np.abs(directions[part] @ noise).max(axis=0) for part in chunks(len(doses), _BAND_DRAWS)], axis=0)
     widest = critical * max(np.quantile(largest, 1 - alpha) / ndtri(1 - alpha / 2), 1)
-    link = LINKS.get(str(result.analysis.measure), "identity")
+    link = result.analysis.link
     steps = {"estimate": 0, "conf_low": -critical, "conf_high": critical, "band_low": -widest, "band_high": widest}
     curve = {name: inverse_link(score + step * errors, link)[0] for name, step in steps.items()}
     return {

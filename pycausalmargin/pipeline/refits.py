@@ -7,7 +7,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.effect import Analysis
-from pycausalmargin.core.errors import UnsupportedError, collect
+from pycausalmargin.core.errors import collect
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.bootstrap import resample
 from pycausalmargin.pipeline.design import make_comparisons, select, split
@@ -23,8 +23,6 @@ def _kept_counts(recipe: Recipe, focal: int | None, names: list[str], study: Stu
 
 def margin_sizes(plan: Plan, n_boot: int, n_jobs: int | None) -> Matrix:
     """The number of rows that the overlap rule keeps in each bootstrap resample (Ghosh, Figure 3)."""
-    if plan.recipe.overlap is None:
-        raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
     count = partial(_kept_counts, plan.recipe, plan.focal, [comparison.name for comparison in plan.comparisons])
     return resample(replace(plan.study, outcome=None), count, n_boot, "resample", n_jobs).draws
 
@@ -33,9 +31,10 @@ def tuning_point(plan: Plan, analysis: Analysis | None, **options: float) -> tup
     """Refit with other options; return the first estimate, the worst imbalance and the least effective size."""
     recipe = replace(plan.recipe, method=replace(plan.recipe.method, **options))
     with collect(relay=False):
-        comparisons, estimate = make_comparisons(plan.study, recipe, plan.focal)[:1], np.nan
+        comparisons = make_comparisons(plan.study, recipe, plan.focal)[:1]
+        estimate = np.nan
         if analysis is not None:
             plain = replace(analysis, cov_type=None)
             estimate = estimate_effects(plan.study, comparisons, recipe, plan.focal, plain, None).params[0]
     balance = comparisons[0].balance
-    return estimate, balance.remaining.max(), balance.effective_sizes.min()
+    return estimate, balance.worst, balance.effective_sizes.min()

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Vector
+from pycausalmargin.core.arrays import Matrix
 from pycausalmargin.core.effect import RATIO_MEASURES
-from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, extreme_mean
+from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, mean_ranges
 from pycausalmargin.models.cox import risk_sets
 from pycausalmargin.models.glm import logit
 from pycausalmargin.pipeline.dose_curves import dose_rows
-from pycausalmargin.pipeline.estimate import Result
+from pycausalmargin.pipeline.variance import Result
 
 Rows = list[dict[str, Any]]
 _RARE = 0.15
@@ -19,32 +19,39 @@ _RARE = 0.15
 
 def e_values(result: Result, critical: float) -> Rows:
     """E-values of each effect and of its interval's nearer limit. For a dose, of the contrast of its quartiles."""
-    sample, effect, measure = result.comparison.sample, result.effect, str(result.analysis.measure)
+    sample = result.comparison.sample
+    effect = result.effect
+    measure = str(result.analysis.measure)
     outcome, values, cov = sample.observed, effect.estimate.values, result.cov
-    names, contrasts, ends = effect.names, effect.contrasts, np.eye(len(values))
+    names = effect.names
+    contrasts = effect.contrasts
+    ends = np.eye(len(values))
     if sample.kind == "dose":
         quartiles = np.quantile(sample.treatment, [0.25, 0.75])
         ends = dose_rows(result, quartiles)
-        names, contrasts = (f"{sample.treatment_name} {quartiles[1]:g} vs {quartiles[0]:g}",), ends[1:] - ends[:1]
+        names = (f"{sample.treatment_name} {quartiles[1]:g} vs {quartiles[0]:g}",)
+        contrasts = ends[1:] - ends[:1]
     # A difference in risk, or in time lost, is judged by the ratio of the same two quantities.
     limit = {"survival": 1.0, "rmst": result.analysis.time}.get(measure)
     risks = ends @ values if limit is None else limit - ends @ values
     if measure not in RATIO_MEASURES and outcome.kind != "numeric" and (risks > 0).all():
         pairs = np.eye(len(ends))[1:] - np.eye(len(ends))[0]
-        effects, contrasts, scale = pairs @ np.log(risks), pairs @ (ends / risks[:, None]), "ratio"
+        effects = pairs @ np.log(risks)
+        contrasts = pairs @ (ends / risks[:, None])
+        scale = "ratio"
     elif measure in RATIO_MEASURES:
         effects, scale = contrasts @ values, measure
     else:
         spread = outcome.values.std() if outcome.kind != "survival" else float(limit or 1) / 2
-        effects, contrasts, scale = contrasts @ values / spread, contrasts / spread, "standardised"
+        effects = contrasts @ values / spread
+        contrasts = contrasts / spread
+        scale = "standardised"
     is_rare = bool((outcome.values if outcome.event is None else outcome.event).mean() < _RARE)
     rows = []
-    for name, value, error in zip(
-        names, effects, np.sqrt(np.einsum("ka,ab,kb->k", contrasts, cov, contrasts)), strict=True
-    ):
-        ratio, nearer = (
-            as_risk_ratio(v, scale, is_rare=is_rare) for v in (value, np.maximum(abs(value) - critical * error, 0))
-        )
+    errors = np.sqrt(np.einsum("ka,ab,kb->k", contrasts, cov, contrasts))
+    for name, value, error in zip(names, effects, errors, strict=True):
+        ratio = as_risk_ratio(value, scale, is_rare=is_rare)
+        nearer = as_risk_ratio(np.maximum(abs(value) - critical * error, 0), scale, is_rare=is_rare)
         rows.append({"term": name, "risk_ratio": ratio, "e_value": e_value(ratio), "e_value_interval": e_value(nearer)})
     return rows
 
@@ -79,20 +86,20 @@ def marginal_bounds(result: Result, gammas: Sequence[float]) -> Rows:
     link: Any = {"ratio": np.log, "odds_ratio": logit}.get(str(result.analysis.measure), np.asarray)
     limits = (0, 1) if sample.observed.kind == "binary" else (-np.inf, np.inf)
 
-    def reach(arm: int, gamma: float) -> Vector:
+    def reach(arm: int) -> Matrix:
         if arm == target.focal:
-            return np.full(2, means[arm])
+            return np.full((len(gammas), 2), means[arm])
         own = np.flatnonzero(sample.in_arm[arm])
-        own = own[np.argsort(y[own])]
-        weights = (comparison.weighting.weights * sample.sampling)[own]
-        weights = weights * target.weights(sample).sum() / weights.sum()
+        weights, values = (comparison.weighting.weights * sample.sampling)[own], y[own]
+        weights *= target.weights(sample).sum() / weights.sum()
         floor = np.minimum(weights, sample.sampling[own]) * (target.focal is None)  # each row stands for itself
-        ends = np.array([sign * extreme_mean(sign * y[own], floor, weights - floor, gamma) for sign in (-1, 1)])
-        return np.clip(ends + means[arm] - weights @ y[own] / weights.sum(), *limits)
+        correction = means[arm] - weights @ values / weights.sum()
+        return np.clip(mean_ranges(values, floor, weights - floor, gammas) + correction, *limits)
 
-    for gamma in gammas:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ends = [link(reach(arm, gamma)) for arm in range(len(sample.arms))]
-        for name, end in zip(effect.names, ends[1:], strict=True):
-            rows.append({"term": name, "gamma": gamma, "lower": end[0] - ends[0][1], "upper": end[1] - ends[0][0]})
+    with np.errstate(divide="ignore", invalid="ignore"):
+        reference, *others = (link(reach(arm)) for arm in range(len(sample.arms)))
+        for at, gamma in enumerate(gammas):
+            for name, ends in zip(effect.names, others, strict=True):
+                lower, upper = ends[at] - reference[at, ::-1]
+                rows.append({"term": name, "gamma": gamma, "lower": lower, "upper": upper})
     return rows

@@ -13,8 +13,8 @@ from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.diagnostics.survival_tests import log_rank, proportional_hazards, robust_log_rank
 from pycausalmargin.inference.sandwich import sandwich, total_influence
 from pycausalmargin.models.kaplan_meier import KaplanMeier
-from pycausalmargin.outcomes.survival import tilted
-from pycausalmargin.pipeline.estimate import Result, has_equal_weights
+from pycausalmargin.outcomes.hazards import tilted
+from pycausalmargin.pipeline.variance import Result, has_equal_weights
 
 
 def _covariance(

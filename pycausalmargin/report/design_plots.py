@@ -1,5 +1,6 @@
 """Plots of a design. Each takes a comparison and axes, and returns the axes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ def balance(comparison: Comparison, ax: Any = None, *, interactions: bool = Fals
     shown = table.iloc[np.argsort(-table.max(axis=1).to_numpy(), kind="stable")[:MOST_LOVE_ROWS]]
     shown = shown.sort_values(shown.columns[0], ascending=False)
     ax = new_axes(ax, list_height(len(shown)))
-    rows, (before, after) = label_rows(ax, list(shown.index)), shown.to_numpy().T
+    rows = label_rows(ax, list(shown.index))
+    (before, after) = shown.to_numpy().T
     ax.hlines(rows, before, after, color="0.85", zorder=1)
     ax.scatter(before, rows, facecolors="white", edgecolors=ORANGE, label="Before", zorder=2, clip_on=False)
     ax.scatter(after, rows, color=BLUE, label="After", zorder=3, clip_on=False)
@@ -64,7 +66,8 @@ def _column(comparison: Comparison, name: str) -> int:
 
 def _most_imbalanced(comparison: Comparison, count: int) -> list[int]:
     """The columns that differed most before adjustment, preferring those with more than two values."""
-    covariates, before = comparison.whole.covariates, np.abs(next(iter(comparison.balance.main.values())))
+    covariates = comparison.whole.covariates
+    before = comparison.balance.initial
     if len(covariates.shown) < count:
         raise UnsupportedError(f"This plot needs {count} covariate columns.")
     return sorted(covariates.shown, key=lambda column: (covariates.is_binary[column], -before[column]))[:count]
@@ -85,51 +88,60 @@ def _groups(comparison: Comparison) -> list[tuple[str, Any]]:
 
 def distribution(comparison: Comparison, ax: Any = None, *, covariate: str | None = None) -> Any:
     """A covariate in each arm before and after: distribution functions, or shares of a factor's levels."""
-    whole, ax, covariates = comparison.whole, new_axes(ax), comparison.whole.covariates
-    levels = [
-        c
-        for c in covariates.shown
-        if covariates.columns[c].term == covariate and covariates.columns[c].level is not None
-    ]
-    column = (
-        levels[0]
-        if levels
-        else _most_imbalanced(comparison, 1)[0]
-        if covariate is None
-        else _column(comparison, covariate)
-    )
-    x, groups = covariates.values[:, column], _groups(comparison)
-    grid = np.unique(
-        np.append(np.quantile(x[:: 1 + len(x) // 20_000], np.linspace(0, 1, 400), method="lower"), x.max())
-    )
-    place, shown = np.searchsorted(grid, x), levels or [column]
-    for at, (name, own) in enumerate(groups):
-        for is_after, weights in enumerate((whole.sampling * own, whole.sampling * own * comparison.balance.weights)):
-            label, shares = f"{name}, {'after' if is_after else 'before'}", weights / weights.sum()
-            if covariates.is_binary[column]:
-                heights = shares @ (covariates.values[:, shown] == covariates.range[1][shown])
-                left = np.arange(len(shown)) + 0.8 * (is_after * len(groups) + at) / (2 * len(groups)) - 0.4
-                fill = colour(at) if is_after else "white"
-                ax.bar(left, heights, 0.36 / len(groups), align="edge", color=fill, edgecolor=colour(at), label=label)
-            else:
-                curve = np.cumsum(np.bincount(place, shares, len(grid)))
-                ax.step(grid, curve, where="post", color=colour(at), linestyle="-" if is_after else ":", label=label)
-    if covariates.is_binary[column]:
-        ax.set_xticks(
-            range(len(shown)),
-            [literal(covariates.condition(c, 0, above=True), 24) for c in shown],
-            rotation=30 * (len(shown) > 4),
-        )
-        ax.set(ylabel="Share", ymargin=0.3)
+    covariates = comparison.whole.covariates
+    is_level = [about.term == covariate and about.level is not None for about in covariates.columns]
+    columns = [column for column in covariates.shown if is_level[column]]
+    if not columns:
+        columns = _most_imbalanced(comparison, 1) if covariate is None else [_column(comparison, covariate)]
+    ax = new_axes(ax)
+    if covariates.is_binary[columns[0]]:
+        _share_bars(comparison, ax, columns)
     else:
-        ax.set(xlabel=literal(covariates.names[column]), ylabel="Cumulative share")
-    legend(ax, ncols=1 + covariates.is_binary[column] * min(len(groups) - 1, 2))
+        _distribution_functions(comparison, ax, columns[0])
     return ax
+
+
+def _stages(comparison: Comparison) -> Iterator[tuple[int, bool, str, Vector]]:
+    """Yield each group's number, whether it is adjusted, its label and its shares."""
+    for at, (name, own) in enumerate(_groups(comparison)):
+        before = comparison.whole.sampling * own
+        after = before * comparison.balance.weights
+        yield at, False, f"{name}, before", before / before.sum()
+        yield at, True, f"{name}, after", after / after.sum()
+
+
+def _share_bars(comparison: Comparison, ax: Any, columns: list[int]) -> None:
+    covariates = comparison.whole.covariates
+    n_groups = len(_groups(comparison))
+    is_high = covariates.values[:, columns] == covariates.range[1][columns]
+    for at, is_after, label, shares in _stages(comparison):
+        left = np.arange(len(columns)) + 0.8 * (is_after * n_groups + at) / (2 * n_groups) - 0.4
+        fill = colour(at) if is_after else "white"
+        ax.bar(left, shares @ is_high, 0.36 / n_groups, align="edge", color=fill, edgecolor=colour(at), label=label)
+    names = [literal(covariates.condition(column, 0, above=True), 24) for column in columns]
+    ax.set_xticks(range(len(columns)), names, rotation=30 * (len(columns) > 4))
+    ax.set(ylabel="Share", ymargin=0.3)
+    legend(ax, ncols=min(n_groups, 3))
+
+
+def _distribution_functions(comparison: Comparison, ax: Any, column: int) -> None:
+    covariates = comparison.whole.covariates
+    x = covariates.values[:, column]
+    quantiles = np.quantile(x[:: 1 + len(x) // 20_000], np.linspace(0, 1, 400), method="lower")
+    grid = np.unique(np.append(quantiles, x.max()))
+    place = np.searchsorted(grid, x)
+    for at, is_after, label, shares in _stages(comparison):
+        curve = np.cumsum(np.bincount(place, shares, len(grid)))
+        ax.step(grid, curve, where="post", color=colour(at), linestyle="-" if is_after else ":", label=label)
+    ax.set(xlabel=literal(covariates.names[column]), ylabel="Cumulative share")
+    legend(ax)
 
 
 def _score(comparison: Comparison) -> tuple[Vector, str, tuple[float, float] | None]:
     """The overlap rule's score, else the method's, else a logistic or linear model's."""
-    whole, selection, own = comparison.whole, comparison.selection, comparison.weighting.score
+    whole = comparison.whole
+    selection = comparison.selection
+    own = comparison.weighting.score
     if selection is not None:
         return selection.score, selection.score_name, selection.bounds
     name = f"fitted {whole.treatment_name}" if whole.kind == "dose" else f"chance of {whole.arm_label(1)}"
@@ -146,9 +158,8 @@ def overlap(comparison: Comparison, ax: Any = None, *, covariates: Any = None) -
     """Scores by arm with the margin marked; with two ``covariates``, the rows themselves (Ghosh, Figure 1)."""
     ax = new_axes(ax)
     if covariates is not None:
-        return _scatter(
-            comparison, ax, covariates, comparison.on_whole(np.ones(len(comparison.sample), dtype=bool), False), "kept"
-        )
+        kept = comparison.on_whole(np.ones(len(comparison.sample), dtype=bool), False)
+        return _scatter(comparison, ax, covariates, kept, "kept")
     score, name, bounds = _score(comparison)
     low, high = np.quantile(score[:: 1 + len(score) // 50_000], [0.002, 0.998])
     edges = np.linspace(low - 1e-9, high + 1e-9, 41)
@@ -158,14 +169,8 @@ def overlap(comparison: Comparison, ax: Any = None, *, covariates: Any = None) -
         ax.stairs(shares, edges, color=colour(at), fill=True, alpha=0.2)
         ax.stairs(shares, edges, color=colour(at), label=label)
     if bounds is not None:
-        is_tube = name.startswith("SVR")
-        ax.axvspan(
-            max(bounds[0], low),
-            min(bounds[1], high),
-            color="0.92",
-            zorder=0,
-            label="Tube (dropped)" if is_tube else "Margin",
-        )
+        label = "Tube (dropped)" if name.startswith("SVR") else "Margin"
+        ax.axvspan(max(bounds[0], low), min(bounds[1], high), color="0.92", zorder=0, label=label)
     ax.set(xlabel=literal(name[0].upper() + name[1:]), ylabel="Share of the group")
     legend(ax)
     return ax
@@ -176,29 +181,18 @@ def _scatter(comparison: Comparison, ax: Any, names: Any, filled: Any, meaning: 
         raise InputError("covariates takes the names of two columns.")
     covariates = comparison.whole.covariates
     across, up = _most_imbalanced(comparison, 2) if names is None else (_column(comparison, name) for name in names)
+    x, y = covariates.values[:, across], covariates.values[:, up]
     for at, (label, own) in enumerate(_groups(comparison)):
         rows = thinned(np.flatnonzero(own), _MOST_POINTS)
         style = {"s": 14, "marker": "o^sDvP"[at % 6], "linewidths": 0.6, "edgecolors": colour(at)}
-        for is_filled in (False, True):
-            chosen = (
-                rows[filled[rows] == is_filled]
-                if filled[own].mean() > 0.2 or not is_filled
-                else thinned(np.flatnonzero(own & filled), 300)
-            )
-            if len(chosen):
-                fill, text = (
-                    (colour(at), f"{label}, {meaning}")
-                    if is_filled and not filled[own].all()
-                    else (colour(at) if is_filled else "none", label)
-                )
-                ax.scatter(
-                    *covariates.values[chosen][:, [across, up]].T,
-                    facecolors=fill,
-                    alpha=0.8 if is_filled else 0.35,
-                    label=text,
-                    zorder=2 + is_filled,
-                    **style,
-                )
+        hollow, solid = rows[~filled[rows]], rows[filled[rows]]
+        if filled[own].mean() <= 0.2:  # thinning would lose the few that are marked
+            solid = thinned(np.flatnonzero(own & filled), 300)
+        if len(hollow):
+            ax.scatter(x[hollow], y[hollow], facecolors="none", alpha=0.35, label=label, zorder=2, **style)
+        if len(solid):
+            text = label if filled[own].all() else f"{label}, {meaning}"
+            ax.scatter(x[solid], y[solid], facecolors=colour(at), alpha=0.8, label=text, zorder=3, **style)
     ax.set(xlabel=literal(covariates.names[across]), ylabel=literal(covariates.names[up]))
     legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     return ax
@@ -206,7 +200,8 @@ def _scatter(comparison: Comparison, ax: Any, names: Any, filled: Any, meaning: 
 
 def transport(comparison: Comparison, ax: Any = None, *, covariates: Any = None, top: int = 100) -> Any:
     """The target rows and the ``top`` heaviest rows of each other arm, on two covariates (Yan et al., Figure 2)."""
-    weights, heavy = comparison.balance.weights, np.ones(len(comparison.whole), dtype=bool)
+    weights = comparison.balance.weights
+    heavy = np.ones(len(comparison.whole), dtype=bool)
     if comparison.whole.kind == "dose":
         raise UnsupportedError("The transport plot needs arms.")
     for arm in comparison.target.reweighted(comparison.whole):
@@ -222,14 +217,8 @@ def weights(comparison: Comparison, ax: Any = None) -> Any:
     for arm in comparison.target.reweighted(sample) or [0]:
         counts, edges = np.histogram(values[sample.in_arm[arm]], 50, (0, values.max()))
         name = literal(sample.arm_label(arm)) if sample.arms else "All rows"
-        ax.stairs(
-            counts,
-            edges,
-            color=colour(arm),
-            fill=True,
-            alpha=0.55,
-            label=f"{name} (ESS {comparison.balance.effective_sizes[arm]:,.0f})",
-        )
+        label = f"{name} (ESS {comparison.balance.effective_sizes[arm]:,.0f})"
+        ax.stairs(counts, edges, color=colour(arm), fill=True, alpha=0.55, label=label)
     ax.set(xlabel="Weight (mean 1 in each arm)", ylabel="Rows", yscale="log", ylim=(0.7, None))
     legend(ax)
     return ax

@@ -116,14 +116,13 @@ class Table(Renders, pd.DataFrame):  # type: ignore[misc]
             for row in frame.itertuples(index=False)
         ]
         is_numeric = [all(re.fullmatch(r"[-<(]?\d.*|", row[at]) for row in cells) for at in range(len(names))]
+        sides = ["right" if numeric and at else "left" for at, numeric in enumerate(is_numeric)]
         body = tabulate(
             [[escape(cell, form) for cell in row] for row in cells],
             [escape(name, form) for name in names],
             _TABULATE_FORMATS[form],
             disable_numparse=True,
-            colalign=["right" if numeric and at else "left" for at, numeric in enumerate(is_numeric)]
-            if cells
-            else None,
+            colalign=sides if cells else None,
         )
         return "\n\n".join([body, Text(self.note, "note").render(form)]) if self.note else body
 
@@ -137,7 +136,8 @@ class Text(Renders):
 
     def render(self, form: str) -> str:
         """Write the text in its role."""
-        text, level = escape(self.text, form), {"title": 1, "heading": 2}.get(self.role)
+        text = escape(self.text, form)
+        level = {"title": 1, "heading": 2}.get(self.role)
         if form == "html":
             return f"<h{level}>{text}</h{level}>" if level else f'<p class="{self.role}">{text}</p>'
         if self.role == "warning" and form != "latex":

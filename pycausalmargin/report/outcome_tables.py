@@ -13,10 +13,10 @@ from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.core.options import check_number
 from pycausalmargin.inference.wald import Wald
 from pycausalmargin.models.glm import inverse_link
-from pycausalmargin.outcomes.dose import LINKS
 from pycausalmargin.pipeline import sensitivity
-from pycausalmargin.pipeline.estimate import Result, Results
+from pycausalmargin.pipeline.estimate import Results
 from pycausalmargin.pipeline.survival_curves import SurvivalCurves
+from pycausalmargin.pipeline.variance import Result
 from pycausalmargin.report.document import Document, Renders, Table, Text
 
 _NOTES = {
@@ -38,9 +38,10 @@ def means_table(result: Result, wald: Wald) -> Table:
     """Each arm's mean with its 95% limits."""
     if "means" not in result.effect.details:
         raise UnsupportedError("A hazard ratio or a dose has no arm means. Use survival() or curve().")
-    sample, link = result.comparison.sample, LINKS.get(str(result.analysis.measure), "identity")
+    sample, link = result.comparison.sample, result.analysis.link
     on_scale = Wald(sample.arms, result.effect.estimate.values, result.cov, wald.df)
-    (means, slopes), (low, high) = inverse_link(on_scale.params, link), inverse_link(on_scale.limits(0.05).T, link)[0]
+    (means, slopes) = inverse_link(on_scale.params, link)
+    (low, high) = inverse_link(on_scale.limits(0.05).T, link)[0]
     columns = {"mean": means, "std_error": on_scale.errors * slopes, "conf_low": low, "conf_high": high}
     return Table.of(columns, index=pd.Index(sample.arms, name=sample.treatment_name))
 
@@ -53,7 +54,8 @@ def survival_table(curves: SurvivalCurves, times: Any, critical: float) -> Table
     times = as_vector("times", times)
     for arm, curve in enumerate(curves.curves):
         known = np.where(times <= curve.horizon, 1, np.nan)
-        survival, errors = known * curve.at(times), known * curves.errors(arm, times)
+        survival = known * curve.at(times)
+        errors = known * curves.errors(arm, times)
         spread = np.exp(critical * errors / np.maximum(survival, 1e-300))
         limits = {"conf_low": survival / spread, "conf_high": np.minimum(survival * spread, 1)}
         columns = {"arm": curves.sample.arms[arm], "time": times, "survival": survival, "std_error": errors, **limits}
@@ -81,15 +83,11 @@ class Sensitivity(Renders):
     def of(cls, results: Results, gammas: Sequence[float], critical: float) -> "Sensitivity":
         """Run each analysis on every comparison."""
         parts = results.parts
+        weighted = parts if results.recipe.method.has_weights else ()
         found = [
             [row for part in parts for row in sensitivity.e_values(part, critical)],
             [row for part in parts for row in sensitivity.rosenbaum_bounds(part, gammas)],
-            [
-                row
-                for part in parts
-                if results.recipe.method.has_weights
-                for row in sensitivity.marginal_bounds(part, gammas)
-            ],
+            [row for part in weighted for row in sensitivity.marginal_bounds(part, gammas)],
         ]
         tables = [Table.of(rows, note=note) for rows, note in zip(found, _NOTES.values(), strict=True)]
         return cls(tables[0], *(table if len(table) else None for table in tables[1:]))

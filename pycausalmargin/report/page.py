@@ -42,7 +42,8 @@ class Figure(Renders):
         """An image element. The figure bypasses pyplot, so no window opens."""
         import matplotlib.figure
 
-        figure, image = matplotlib.figure.Figure((SIZE[0], self.height), layout="constrained"), io.BytesIO()
+        figure = matplotlib.figure.Figure((SIZE[0], self.height), layout="constrained")
+        image = io.BytesIO()
         self.draw(ax=figure.subplots())
         figure.savefig(image, format="png", dpi=110, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
         encoded = base64.b64encode(image.getvalue()).decode()

@@ -71,11 +71,12 @@ def check_facts(plan: Plan, results: Results | None) -> Facts:
     """The worst imbalance, convergence, and the proportional-hazards test."""
     lines, covariates = [], plan.study.covariates
     if covariates.columns:
-        worst = max(plan.comparisons, key=lambda comparison: comparison.balance.remaining.max())
+        worst = max(plan.comparisons, key=lambda comparison: comparison.balance.worst)
         column = max(covariates.shown, key=lambda at: worst.balance.remaining[at])
-        key, unit = ("correlation", "correlation") if plan.study.kind == "dose" else ("diff", "standardised difference")
+        unit = "correlation" if plan.study.kind == "dose" else "standardised difference"
         where = f" in {worst.name}" if len(plan.comparisons) > 1 else ""
-        before, after = (abs(worst.balance.main[f"{key}_{stage}"][column]) for stage in ("before", "after"))
+        before = worst.balance.initial[column]
+        after = worst.balance.remaining[column]
         lines.append(
             ("Worst imbalance", f"{covariates.names[column]}{where}, {unit} {after:.3f} ({before:.3f} before)")
         )

@@ -1,6 +1,5 @@
-"""The tables that describe a design."""
+"""The tables of a design's counts, balance and weights."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,6 @@ import pandas as pd
 
 from pycausalmargin.core.errors import SizeLimitError
 from pycausalmargin.diagnostics.balance import Balance, moments, product_name
-from pycausalmargin.models.dose_density import standard_dose
-from pycausalmargin.models.machines import arm_hull_distance, has_hard_tube
-from pycausalmargin.models.rules import grow_leaves
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.report.document import Table, number
@@ -45,7 +41,7 @@ def counts_table(plan: Plan, comparison: Comparison) -> Table:
         events = sample.outcome.values == 1 if sample.outcome.event is None else sample.outcome.event
         columns["events"] = (sample.in_arm & events).sum(axis=1)
     columns["ess"] = comparison.balance.effective_sizes
-    return Table.of(columns, index=pd.Index(whole.arms or ["all"], name=whole.treatment_name), decimals=1)
+    return Table.of(columns, index=pd.Index(whole.arm_names, name=whole.treatment_name), decimals=1)
 
 
 def balance_table(comparison: Comparison, *, binary: str = "std", interactions: bool = False, ks: bool = True) -> Table:
@@ -91,14 +87,15 @@ def table_one(comparison: Comparison) -> Table:
     """Mean (SD), or per cent, of each covariate in each arm before and after adjustment."""
     balance, whole = comparison.balance, comparison.whole
     covariates, columns = whole.covariates, dict[str, list[Any]]()
-    centre, scale, (low, high) = covariates.values.mean(axis=0), covariates.values.std(axis=0), covariates.range
+    centre, scale = covariates.moments[0], np.sqrt(covariates.moments[1])
+    low, high = covariates.range
     is_share = covariates.is_binary & (low == 0) & (high == 1)
     sizes = whole.in_arm.sum(axis=1), balance.effective_sizes
-    gap = "correlation" if whole.kind == "dose" else "diff"
+    gap = balance.statistic
     for stage, weights, size in zip(("before", "after"), balance.stages, sizes, strict=True):
         means, variances = moments(covariates.standard[:, 1:], weights, np.zeros(len(low), dtype=bool))
         for arm, mean, spread, count in zip(
-            whole.arms or ["all"], centre + scale * means, scale * np.sqrt(variances), size, strict=True
+            whole.arm_names, centre + scale * means, scale * np.sqrt(variances), size, strict=True
         ):
             cells = [
                 f"{abs(100 * mean[c]):.1f}%" if is_share[c] else f"{number(mean[c])} ({number(spread[c])})"
@@ -121,43 +118,4 @@ def weights_table(comparison: Comparison, weights: Any) -> Table:
         rows.append(
             {"rows": len(held), "ess": size, "median": np.median(held), "max": held[-1], "share_of_top_1%": top}
         )
-    return Table.of(
-        rows, index=pd.Index(comparison.whole.arms or ["all"], name=comparison.whole.treatment_name), decimals=2
-    )
-
-
-def regions_table(comparison: Comparison) -> Table:
-    """Regions of the rows used from which an arm is absent."""
-    rows = [(r.condition, comparison.sample.arms[r.absent], len(r.rows), r.share) for r in comparison.regions]
-    note = "share is the larger of the region's share of the target population and of an arm's weight."
-    types = {"region": object, "absent_arm": object, "rows": int, "share": float}
-    return Table.of(pd.DataFrame(rows, columns=list(types)).astype(types), note=note, decimals=3)
-
-
-def rules_table(comparison: Comparison) -> Table:
-    """Who the overlap rule keeps, as the leaves of a small tree."""
-    selection = comparison.selection
-    assert selection is not None
-    leaves = selection.leaves or grow_leaves(comparison.whole.covariates, selection.kept, 3, 0.01)
-    rows = [
-        {"rule": leaf.rule, "rows": len(leaf.rows), "share_kept": float(selection.kept[leaf.rows].mean())}
-        for leaf in leaves
-    ]
-    return Table.of(sorted(rows, key=lambda row: -row["share_kept"]), decimals=2)
-
-
-def relaxed_overlap(comparison: Comparison, epsilon: float) -> Table:
-    """Whether each pair of arms has convex hulls that meet, or for a dose whether a hard tube exists."""
-    whole, rows = comparison.whole, []
-    x = whole.covariates.scaled(whole.sampling)
-    if whole.kind == "dose":
-        has_tube = has_hard_tube(x, standard_dose(whole), epsilon)
-        return Table.of(
-            [{"epsilon": epsilon, "hard_tube": has_tube}], note="A hard tube means that the covariates decide the dose."
-        )
-    for first, second in combinations(range(len(whole.arms)), 2):
-        distance = arm_hull_distance(whole, x, first, second)
-        rows.append(
-            {"arms": f"{whole.arms[second]} vs {whole.arms[first]}", "hulls_meet": distance == 0, "distance": distance}
-        )
-    return Table.of(rows, note="The distance between the arms' convex hulls is in standard deviations.")
+    return Table.of(rows, index=pd.Index(comparison.whole.arm_names, name=comparison.whole.treatment_name), decimals=2)

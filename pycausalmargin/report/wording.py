@@ -1,7 +1,8 @@
 """The phrases that say what was run. Summaries and the report's methods paragraph share them."""
 
-from pycausalmargin.pipeline.estimate import Result, Results
+from pycausalmargin.pipeline.estimate import Results
 from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.variance import Result
 
 _ESTIMANDS = {
     "ATT": "Average treatment effect on the treated (ATT)",
@@ -49,11 +50,8 @@ def population(plan: Plan) -> str:
         rows = "rows of each pair of arms" if len(plan.comparisons[0].arms) < len(study.arms) else "rows"
     if _lost_target_rows(plan):
         rows += " that were matched" if overlap is None else f" kept by {overlap.title}"
-        rows += (
-            " and matched"
-            if overlap and any(c.selection and c.selection.kept.sum() > len(c.sample) for c in plan.comparisons)
-            else ""
-        )
+        if any(each.selection and each.selection.kept.sum() > len(each.sample) for each in plan.comparisons):
+            rows += " and matched"
     else:
         rows = f"all {rows}"
     rows += ", weighted towards those who could be in any arm" if plan.recipe.estimand == "ATO" else ""
@@ -127,11 +125,9 @@ def variance(results: Results) -> str:
         if part.variance == "fixed" and not results.recipe.method.has_weights:
             text = "sandwich"
         if part.analysis.adjust != "none" and not part.analysis.hazard:
-            text = "influence values" + (
-                " of the weights and the outcome model"
-                if part.variance == "stacked"
-                else ", allowing for the outcome model"
-            )
+            is_stacked = part.variance == "stacked"
+            ending = " of the weights and the outcome model" if is_stacked else ", allowing for the outcome model"
+            text = f"influence values{ending}"
         text += "" if comparison.weighting.sets is None else ", clustered by matched set"
     if comparison.sample.clusters is not None and part.variance != "model":
         text += f", with {results.df + 1:,.0f} clusters"

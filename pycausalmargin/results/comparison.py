@@ -4,17 +4,16 @@ import time
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import CausalMarginError, collect
 from pycausalmargin.core.options import check_choice
 from pycausalmargin.core.parallel import parallel_map
+from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Study
 from pycausalmargin.frames.dataset import Dataset
-from pycausalmargin.pipeline.design import alert, make_comparisons
-from pycausalmargin.pipeline.estimate import estimate_effects
+from pycausalmargin.pipeline.estimate import run_all_stages
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.recipe import Recipe
 from pycausalmargin.report import wording
@@ -50,42 +49,36 @@ class MethodTable(Table):
 
     def render(self, form: str) -> str:
         """Leave out the columns that are the same in every row, and say them once beneath."""
-        same = (
-            [
-                name
-                for name in ("term", *_TEXTS)
-                if name in self and self[name][self["error"] == ""].nunique() <= 1 and name != "error"
-            ]
-            if "error" in self
-            else []
-        )
+        same = []
+        if "error" in self:
+            finished = self[self["error"] == ""]
+            same = [name for name in ("term", *_TEXTS[:-1]) if name in self and finished[name].nunique() <= 1]
         shown = [name for name in self.columns if name not in same and (name != "error" or self["error"].any())]
         said = [f"{name.capitalize()}: {text}." for name in same for text in self[name].unique() if text]
         return Table.of(pd.DataFrame(self[shown]), note=" ".join([*said, self.note]).strip()).render(form)
 
 
-def _rows(study: Study, focal: int | None, provenance: Any, recipe: Recipe, analysis: Analysis) -> list[dict[str, Any]]:
+def _rows(
+    study: Study, focal: int | None, provenance: Provenance, recipe: Recipe, analysis: Analysis
+) -> list[dict[str, Any]]:
     started, rows = time.perf_counter(), []
     try:
         with collect(relay=False) as found:
-            recipe.check_treatment(study)
-            analysis = recipe.resolve(analysis, study)
-            results = estimate_effects(study, make_comparisons(study, recipe, focal), recipe, focal, analysis, 1)
-            plan = Plan(study, recipe, focal, tuple(part.comparison for part in results.parts), provenance, ())
-            alert(plan.comparisons, recipe)
+            results = run_all_stages(study, recipe, focal, analysis, 1)
     except CausalMarginError as error:
         return [{"error": str(error), "seconds": time.perf_counter() - started}]
+    plan = Plan(study, recipe, focal, results.used, provenance, ())
     wald, seconds = results.wald, time.perf_counter() - started
     balances = [part.comparison.balance for part in results.parts for _ in part.effect.names]
-    shared = {"measure": wording.measure(results), "population": wording.population(plan), "scale": analysis.measure}
+    shared = {"measure": wording.measure(results), "population": wording.population(plan)}
+    shared["scale"] = str(results.analysis.measure)
     shared["warnings"] = ", ".join(
         dict.fromkeys(type(warning).__name__.removesuffix("Warning").lower() for warning in found)
     )
     for name, value, error_, limits, balance in zip(
         wald.names, wald.params, wald.errors, wald.limits(0.05), balances, strict=True
     ):
-        worst = balance.remaining.max() if len(balance.remaining) else np.nan
-        numbers = (value, error_, *limits, balance.effective_sizes.min(), worst, seconds)
+        numbers = (value, error_, *limits, balance.effective_sizes.min(), balance.worst, seconds)
         rows.append({"term": name, **dict(zip(_NUMBERS, numbers, strict=True)), **shared})
     return rows
 
@@ -98,22 +91,19 @@ def compare(
     n_jobs: int | None,
 ) -> MethodTable:
     """Run each recipe. One that could not be built, or that fails, gets a row with its reason."""
-    outcomes: list[Any] = []
-    for recipe in recipes:
+    tasks, found = {}, dict[int, list[dict[str, Any]]]()
+    for at, recipe in enumerate(recipes):
         try:
             if isinstance(recipe, CausalMarginError):
                 raise recipe
-            outcomes.append(
-                (dataset.for_method(recipe.method).study, dataset.focal, dataset.provenance, recipe, analysis)
-            )
+            tasks[at] = dataset.for_method(recipe.method).study, dataset.focal, dataset.provenance, recipe, analysis
         except CausalMarginError as error:
-            outcomes.append([{"error": str(error)}])
-    finished = iter(parallel_map(_rows, [task for task in outcomes if isinstance(task, tuple)], n_jobs, "Methods"))
-    found = [next(finished) if isinstance(task, tuple) else task for task in outcomes]
+            found[at] = [{"error": str(error)}]
+    found.update(zip(tasks, parallel_map(_rows, list(tasks.values()), n_jobs, "Methods"), strict=True))
     rows = [
         {"method": name, "term": "", **dict.fromkeys(_TEXTS, ""), **row}
-        for name, own in zip(names, found, strict=True)
-        for row in own
+        for at, name in enumerate(names)
+        for row in found[at]
     ]
     table = MethodTable(pd.DataFrame(rows, columns=["method", "term", *_NUMBERS, *_TEXTS]).set_index("method"))
     table.scale = next((row["scale"] for row in rows if "scale" in row), None)

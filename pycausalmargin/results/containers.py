@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from pycausalmargin.core.effect import ChiSquare
 from pycausalmargin.core.errors import DataError, InputError, listing, suggestion
 from pycausalmargin.core.options import check_choice
 from pycausalmargin.inference.pooling import heterogeneity, rubin
 from pycausalmargin.inference.wald import Wald
-from pycausalmargin.pipeline.estimate import block_diagonal, joint_covariance
+from pycausalmargin.pipeline.variance import joint_covariance
 from pycausalmargin.report import wording
 from pycausalmargin.report.document import Document, Facts, Table, Text
 from pycausalmargin.report.summary import effects_table, setting_facts, warning_blocks
@@ -63,7 +64,8 @@ class _Several(Estimates):
         return self._forest(ax)
 
     def _summary(self, title: str, effects: Table, facts: Facts, population: str) -> Document:
-        plan, glance = self._first._plan, self.glance()[["nobs", "n_missing", "ess", "worst_imbalance"]]
+        plan = self._first._plan
+        glance = self.glance()[["nobs", "n_missing", "ess", "worst_imbalance"]]
         lines = [
             (key, population if key == "Population" else text)
             for key, text in setting_facts(plan, self._first._results).lines
@@ -76,7 +78,8 @@ class PooledFit(_Several):
     """Fits to imputed data sets, pooled by Rubin's rules. ``fits`` holds each of them."""
 
     def __init__(self, fits: Sequence[Fit]) -> None:
-        self.fits, self.nobs = list(fits), round(float(np.mean([fit.nobs for fit in fits])))
+        self.fits = list(fits)
+        self.nobs = round(float(np.mean([fit.nobs for fit in fits])))
         self._adopt({f"Imputation {at}": fit for at, fit in enumerate(fits, 1)})
         walds = [fit._wald for fit in fits]
         complete_df = float(min(np.min(wald.df) for wald in walds))
@@ -112,10 +115,8 @@ class SubgroupFits(_Several):
         self.fits, self.nobs = dict(fits), sum(fit.nobs for fit in fits.values())
         self._adopt(fits)
         walds = [fit._wald for fit in fits.values()]
-        cov, plain = (
-            block_diagonal([wald.cov for wald in walds]),
-            [fit for fit in fits.values() if isinstance(fit, Fit)],
-        )
+        cov = block_diag(*(wald.cov for wald in walds))
+        plain = [fit for fit in fits.values() if isinstance(fit, Fit)]
         if plain and plain[0]._plan.study.clusters is not None:  # a cluster may span subgroups
             cov = np.where(cov != 0, cov, joint_covariance(tuple(part for fit in plain for part in fit._results.parts)))
         names = [f"{group}: {name}" for group, wald in zip(fits, walds, strict=True) for name in wald.names]

@@ -18,13 +18,15 @@ from pycausalmargin.core.weighting import mean_one
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.rpy import to_r_frame
 from pycausalmargin.pipeline.design import Comparison
+from pycausalmargin.pipeline.estimate import estimate_effects
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.recipe import Execution
 from pycausalmargin.pipeline.refits import margin_sizes
-from pycausalmargin.report import design_plots, effect_plots, tables
+from pycausalmargin.report import design_plots, overlap_tables, tables
 from pycausalmargin.report.canvas import title
 from pycausalmargin.report.document import Document, Table
 from pycausalmargin.report.summary import summarise
+from pycausalmargin.report.tuning_plot import tuning
 from pycausalmargin.results.estimates import Summarised
 
 if TYPE_CHECKING:
@@ -60,7 +62,8 @@ class Design(Summarised):
                 f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} "
                 f"Choose from {listing(self.comparisons)}."
             )
-        chosen, others = self._plan.comparisons[self.comparisons.index(name)], [f"{o}: " for o in self if o != name]
+        chosen = self._plan.comparisons[self.comparisons.index(name)]
+        others = [f"{o}: " for o in self if o != name]
         warnings = tuple(warning for warning in self._plan.warnings if not str(warning).startswith(tuple(others)))
         return Design(self._dataset, replace(self._plan, comparisons=(chosen,), warnings=warnings), self._execution)
 
@@ -86,6 +89,10 @@ class Design(Summarised):
         if not self._plan.study.covariates.columns:
             raise UnsupportedError('This needs covariates in the formula, as in "y ~ treat | age".')
 
+    def _need_overlap_rule(self) -> None:
+        if self._plan.recipe.overlap is None:
+            raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
+
     def _each(self, table: Callable[[Comparison], Table]) -> Table:
         return tables.stack(self._plan, [table(comparison) for comparison in self._plan.comparisons])
 
@@ -107,11 +114,9 @@ class Design(Summarised):
     def matched_sets(self) -> pd.Series | None:
         """Each row's set, numbered from 1, or None if the method makes no sets."""
         sets = self._only.weighting.sets
-        return (
-            None
-            if sets is None
-            else self._series("matched_set", sets + 1.0, outside=np.nan, missing=np.nan).astype("Int64")
-        )
+        if sets is None:
+            return None
+        return self._series("matched_set", sets + 1.0, outside=np.nan, missing=np.nan).astype("Int64")
 
     @property
     def scores(self) -> pd.Series | None:
@@ -132,21 +137,13 @@ class Design(Summarised):
     @property
     def diagnostics(self) -> MappingProxyType[str, Any]:
         """``converged``, ``n_iter``, and what the rule and the method report; by comparison if there are several."""
+        # A solver that does not converge raises an error, so a design that exists has converged.
+        found: dict[str, Any] = {"converged": True, "n_iter": 0}
         if len(self.comparisons) > 1:
             each = {name: self[name].diagnostics for name in self}
-            return MappingProxyType(
-                {"converged": True, "n_iter": sum(found["n_iter"] for found in each.values()), **each}
-            )
-        selection = self._only.selection
-        # A solver that does not converge raises an error, so a design that exists has converged.
-        return MappingProxyType(
-            {
-                "converged": True,
-                "n_iter": 0,
-                **(selection.diagnostics if selection else {}),
-                **self._only.weighting.diagnostics,
-            }
-        )
+            return MappingProxyType({**found, "n_iter": sum(own["n_iter"] for own in each.values()), **each})
+        found.update(self._only.selection.diagnostics if self._only.selection else {})
+        return MappingProxyType({**found, **self._only.weighting.diagnostics})
 
     @property
     def warnings(self) -> list[Warning]:
@@ -173,20 +170,20 @@ class Design(Summarised):
         """Whether the arms' convex hulls meet, and the distance between them; for a dose, the hard-tube check."""
         self._need_covariates()
         epsilon = getattr(self._plan.recipe.overlap, "epsilon", 0.1)
-        return self._each(lambda comparison: tables.relaxed_overlap(comparison, epsilon))
+        return self._each(lambda comparison: overlap_tables.relaxed_overlap(comparison, epsilon))
 
     def one_arm_regions(self) -> Table:
         """Levels and tails of the covariates from which an arm is absent."""
-        return self._each(tables.regions_table)
+        return self._each(overlap_tables.regions_table)
 
     def rules(self) -> Table:
         """Who the overlap rule keeps, as the leaves of a small tree."""
-        if self._plan.recipe.overlap is None:
-            raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
-        return self._each(tables.rules_table)
+        self._need_overlap_rule()
+        return self._each(overlap_tables.rules_table)
 
     def margin_sizes(self, n_boot: int = 200) -> pd.DataFrame:
         """The number of rows that the overlap rule keeps in each bootstrap resample, for each comparison."""
+        self._need_overlap_rule()
         with running(self._execution.progress):
             sizes = margin_sizes(self._plan, check_count("n_boot", n_boot, 2), self._execution.n_jobs)
         return pd.DataFrame(sizes, columns=self.comparisons)
@@ -209,13 +206,14 @@ class Design(Summarised):
 
     def plot(self, kind: str = "balance", ax: Any = None, *, comparison: str | None = None, **options: Any) -> Any:
         """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
-        kind, name = check_choice("kind", kind, DESIGN_PLOTS), comparison or self.comparisons[0]
+        kind = check_choice("kind", kind, DESIGN_PLOTS)
+        name = comparison or self.comparisons[0]
         part = self[name]
         if kind != "weights":
             self._need_covariates()
         with running(self._execution.progress):
             if kind == "tuning":
-                return draw(effect_plots.tuning, part._plan, None, ax, **options)
+                return draw(tuning, part._plan, None, ax, **options)
             if kind == "margin_size":
                 check_known(options, ["n_boot"], "This plot")
                 return design_plots.margin_size(part._only, ax, part.margin_sizes(**options)[name].to_numpy())
@@ -252,11 +250,14 @@ class Design(Summarised):
         from pycausalmargin.results.fit import Fit
 
         check_known(options, Analysis.option_names() + Execution.option_names(), "estimate")
-        execution = replace(
-            self._execution, **{key: options.pop(key) for key in Execution.option_names() if key in options}
-        )
+        overrides = {key: options.pop(key) for key in Execution.option_names() if key in options}
+        execution = replace(self._execution, **overrides)
         analysis = Analysis(**options)
+        plan = self._plan
         with running(execution.progress), collect() as found:
             dataset = self._dataset.with_outcome(self._dataset.source.outcome_named(outcome), analysis.strata)
-            plan = replace(self._plan, study=dataset.study)
-            return Fit.estimated(dataset, plan, plan.recipe.resolve(analysis, dataset.study), execution, found)
+            analysis = plan.recipe.resolve(analysis, dataset.study)
+            results = estimate_effects(
+                dataset.study, plan.comparisons, plan.recipe, plan.focal, analysis, execution.n_jobs
+            )
+        return Fit(dataset, results, (*plan.warnings, *found), execution)

@@ -9,24 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import CausalMarginWarning, InputError, UnsupportedError, import_extra
 from pycausalmargin.core.options import check_choice, check_number
 from pycausalmargin.core.progress import running
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.rpy import to_r_frame
 from pycausalmargin.inference.wald import Wald
-from pycausalmargin.pipeline.design import alert, make_comparisons
 from pycausalmargin.pipeline.dose_curves import dose_curve, dose_rows
-from pycausalmargin.pipeline.estimate import Result, Results, estimate_effects
-from pycausalmargin.pipeline.plan import Plan
-from pycausalmargin.pipeline.recipe import Execution, Recipe
+from pycausalmargin.pipeline.estimate import Results
+from pycausalmargin.pipeline.recipe import Execution
 from pycausalmargin.pipeline.survival_curves import SurvivalCurves, hazards_test, log_rank_test, survival_curves
+from pycausalmargin.pipeline.variance import Result
 from pycausalmargin.report import effect_plots, outcome_tables, wording
 from pycausalmargin.report.canvas import title
 from pycausalmargin.report.document import Document, Table
 from pycausalmargin.report.summary import summarise
 from pycausalmargin.report.tables import stack
+from pycausalmargin.report.tuning_plot import tuning
 from pycausalmargin.results.design import DESIGN_PLOTS, Design, draw
 from pycausalmargin.results.estimates import Estimates, tidy_table
 
@@ -34,36 +33,16 @@ from pycausalmargin.results.estimates import Estimates, tidy_table
 class Fit(Estimates):
     """The result of `att`, `atc`, `ate`, `ato` and `dose_response`. It reads like a statsmodels result."""
 
-    def __init__(self, dataset: Dataset, plan: Plan, results: Results, execution: Execution) -> None:
+    def __init__(
+        self, dataset: Dataset, results: Results, warnings: tuple[CausalMarginWarning, ...], execution: Execution
+    ) -> None:
         self._dataset, self._results, self._execution = dataset, results, execution
-        self._plan = replace(plan, comparisons=tuple(part.comparison for part in results.parts))
+        self._plan = dataset.plan(results.recipe, results.used, warnings)
         self._known_curves: dict[tuple[Result, bool], SurvivalCurves] = {}
         self._used = Design(dataset, self._plan, execution)
-        self._wald, self._label, self.measure = results.wald, wording.measure(results), str(results.analysis.measure)
-        self.design = Design(dataset, replace(plan, comparisons=results.designed), execution)
-
-    @classmethod
-    def estimated(
-        cls, dataset: Dataset, plan: Plan, analysis: Analysis, execution: Execution, found: list[CausalMarginWarning],
-        *, check: bool = False,
-    ) -> "Fit":  # fmt: skip
-        """Run the outcome stage. ``found`` collects its warnings, and ``check`` adds those about the weights used."""
-        results = estimate_effects(plan.study, plan.comparisons, plan.recipe, plan.focal, analysis, execution.n_jobs)
-        if check:
-            alert(tuple(part.comparison for part in results.parts), plan.recipe)
-        return cls(dataset, replace(plan, warnings=(*plan.warnings, *found)), results, execution)
-
-    @classmethod
-    def run(
-        cls, dataset: Dataset, recipe: Recipe, analysis: Analysis, execution: Execution,
-        earlier: Sequence[CausalMarginWarning], found: list[CausalMarginWarning],
-    ) -> "Fit":  # fmt: skip
-        """Run the whole pipeline on a dataset that holds its outcome."""
-        recipe.check_treatment(dataset.study)
-        analysis = recipe.resolve(analysis, dataset.study)
-        comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
-        plan = Plan(dataset.study, recipe, dataset.focal, comparisons, dataset.provenance, tuple(earlier))
-        return cls.estimated(dataset, plan, analysis, execution, found, check=True)
+        self._wald, self._label = results.wald, wording.measure(results)
+        self.measure = str(results.analysis.measure)
+        self.design = Design(dataset, replace(self._plan, comparisons=results.designed), execution)
 
     @property
     def nobs(self) -> int:
@@ -110,12 +89,8 @@ class Fit(Estimates):
         balances = [comparison.balance for comparison in plan.comparisons]
         row = {"estimand": plan.recipe.estimand, "method": plan.recipe.name, "population": wording.population(plan)}
         numbers = {"nobs": self.nobs, "n_missing": int(plan.provenance.dropped.sum())}
-        checks = {
-            "ess": min(balance.effective_sizes.min() for balance in balances),
-            "worst_imbalance": max(balance.remaining.max() for balance in balances)
-            if plan.study.covariates.columns
-            else np.nan,
-        }
+        ess = min(balance.effective_sizes.min() for balance in balances)
+        checks = {"ess": ess, "worst_imbalance": max(balance.worst for balance in balances)}
         return Table.of([{**row, "measure": self.measure, "adjust": analysis.adjust, **numbers, **checks}])
 
     def balance(self, *, binary: str = "std", interactions: bool = False) -> Table:
@@ -191,14 +166,15 @@ class Fit(Estimates):
 
     def plot(self, kind: str = "balance", ax: Any = None, *, comparison: str | None = None, **options: Any) -> Any:
         """Draw any plot of `Design.plot`, or "survival", "dose" or "forest", and return the axes."""
-        kind, part = check_choice("kind", kind, (*DESIGN_PLOTS, "survival", "dose", "forest")), self._part(comparison)
+        kind = check_choice("kind", kind, (*DESIGN_PLOTS, "survival", "dose", "forest"))
+        part = self._part(comparison)
         if kind == "forest":
             return draw(self._forest, ax, **options)
         if kind == "dose":
             return draw(effect_plots.dose, part, self.curve(), ax, **options)
         if kind == "tuning":
             with running(self._execution.progress):
-                return draw(effect_plots.tuning, self._used[part.comparison.name]._plan, self._results, ax, **options)
+                return draw(tuning, self._used[part.comparison.name]._plan, self._results.analysis, ax, **options)
         if kind != "survival":
             return self._used.plot(kind, ax, comparison=comparison, **options)
         adjusted = self._curves(part, adjusted=True) if self._plan.recipe.method.has_weights else None
@@ -217,7 +193,9 @@ class Fit(Estimates):
         return Path(path)
 
     def _added_columns(self, comparison: str | None, *, all_rows: bool) -> tuple[Any, pd.DataFrame]:
-        design, part, extra = self._used[comparison] if comparison else self._used, self._part(comparison), {}
+        design = self._used[comparison] if comparison else self._used
+        part = self._part(comparison)
+        extra = {}
         if (model := part.effect.details.get("cox")) is not None:
             extra["cox_weights"] = np.bincount(model.rows, model.weights, len(part.comparison.sample))
         return design._added_columns(all_rows=all_rows, extra=extra)
@@ -240,13 +218,9 @@ class Fit(Estimates):
             raise UnsupportedError('to_lifelines() needs a hazard ratio with ties="efron".')
         design = self._used[comparison] if comparison else self._used
         model = self._part(design._only.name).effect.details["cox"]
-        roles = {"entry_col": model.outcome.entry, "weights_col": model.weights, "strata": model.strata}
-        roles = {"duration_col": model.outcome.values, "event_col": model.outcome.event} | {
-            k: v for k, v in roles.items() if v is not None
-        }
-        frame = pd.DataFrame(model.x, columns=list(model.names)).assign(
-            **{f".{role}": values for role, values in roles.items()}
-        )
-        return lifelines.CoxPHFitter().fit(
-            frame, **{role: f".{role}" for role in roles}, fit_options={"precision": 1e-10}
-        )
+        roles = {"duration_col": model.outcome.values, "event_col": model.outcome.event}
+        roles |= {"entry_col": model.outcome.entry, "weights_col": model.weights, "strata": model.strata}
+        columns = {role: f".{role}" for role, values in roles.items() if values is not None}
+        frame = pd.DataFrame(model.x, columns=list(model.names))
+        frame = frame.assign(**{column: roles[role] for role, column in columns.items()})
+        return lifelines.CoxPHFitter().fit(frame, **columns, fit_options={"precision": 1e-10})

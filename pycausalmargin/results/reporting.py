@@ -1,7 +1,6 @@
 """Assembles the report of a fit, section by section."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -67,11 +66,8 @@ def _positivity(fit: Fit) -> list[Renders]:
     if not fit._plan.study.covariates.columns:
         return [Text("The analysis has no covariates.")]
     regions = fit._used.one_arm_regions()
-    found = (
-        regions
-        if len(regions)
-        else Text("No level or tail of a covariate lacks an arm." if fit._plan.study.arms else "")
-    )
+    none = Text("No level or tail of a covariate lacks an arm." if fit._plan.study.arms else "")
+    found = regions if len(regions) else none
     return [fit.design.relaxed_overlap(), found, *_figures(fit, "overlap")]
 
 
@@ -105,7 +101,8 @@ def _absolute(fit: Fit) -> list[Renders]:
         return [fit.curve(doses), *_figures(fit, "dose"), *checks]
     if study.observed.kind != "survival":
         return [fit.means()]
-    times = np.unique(np.quantile(study.observed.values[study.observed.event], [0.25, 0.5, 0.75], method="lower"))
+    event_times = study.observed.values[study.observed.event]  # a time may be missing in a row that no comparison kept
+    times = np.unique(np.nanquantile(event_times, [0.25, 0.5, 0.75], method="lower"))
     is_adjusted = fit._plan.recipe.method.has_weights
     return [
         Text(f"{'Adjusted' if is_adjusted else 'Crude'} survival:"),
@@ -124,7 +121,7 @@ def _other_estimators(fit: Fit, methods: Sequence[Any] | None) -> list[Renders]:
         return [Text("No other estimator was run.")]
     is_dose = plan.study.kind == "dose"
     recipes = [make_recipe(plan.recipe.estimand, method, None, {}, is_dose=is_dose, known=()) for method in methods]
-    analysis = replace(Analysis(), measure=own.measure, time=own.time, ties=own.ties, strata=own.strata)
+    analysis = Analysis(measure=own.measure, time=own.time, ties=own.ties, strata=own.strata)
     table = compare(
         fit._dataset, recipes, [method_label(method) for method in methods], analysis, fit._execution.n_jobs
     )

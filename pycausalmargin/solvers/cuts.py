@@ -37,7 +37,11 @@ def best_cuts(factor: Vector, residual: Vector, orders: Index, values: Matrix) -
             count += u != 0
         for at in range(_FEWEST_ROWS - 1, count - _FEWEST_ROWS):
             if kept[at] < kept[at + 1]:
-                a0, a1, a2, b0, b1 = running[at, 0], running[at, 1], running[at, 2], running[at, 3], running[at, 4]
+                a0 = running[at, 0]
+                a1 = running[at, 1]
+                a2 = running[at, 2]
+                b0 = running[at, 3]
+                b1 = running[at, 4]
                 gain = _explained(a0, a1, a2, b0, b1) + _explained(s0 - a0, s1 - a1, s2 - a2, r0 - b0, r1 - b1)
                 if gain > gains[column] * (1 + 1e-9):
                     gains[column], cuts[column] = gain, (kept[at] + kept[at + 1]) / 2

@@ -53,7 +53,9 @@ def _padded(x: Matrix) -> Matrix:
 
 def mean_distances(x: Matrix, others: Matrix, weights: Vector) -> Vector:
     """Each row's weighted sum of distances to the other rows."""
-    columns, others, total = np.ascontiguousarray(_padded(x).T), _padded(others), np.zeros(len(x))
+    columns = np.ascontiguousarray(_padded(x).T)
+    others = _padded(others)
+    total = np.zeros(len(x))
     step = 1 + int(_CELLS_PER_CALL / columns.size)
     for start in range(0, len(others), step):
         _add_distances(columns, others[start : start + step], weights[start : start + step], total)
@@ -67,7 +69,8 @@ def minimise_energy(x: Matrix, bounds: Index, coupling: Matrix, linear: Vector, 
     for g, rows in enumerate(map(slice, bounds[:-1], bounds[1:])):
         gradient -= coupling[group, g] * mean_distances(x, x[rows], weights[rows])
     points = _padded(x)
-    columns, budget = np.ascontiguousarray(points.T), 1 + int(_CELLS_PER_CALL / (2 * points.size + 16 * len(x)))
+    columns = np.ascontiguousarray(points.T)
+    budget = 1 + int(_CELLS_PER_CALL / (2 * points.size + 16 * len(x)))
     residual, n_moves = np.inf, 0
     for _ in progress(iter(range(1 + _MOVES_PER_ROW * len(x) // budget)), "Energy balancing"):
         residual, moves = _move(points, columns, bounds, coupling, weights, gradient, tol, budget)
@@ -82,12 +85,17 @@ def _move(
     points: Matrix, columns: Matrix, bounds: Index, coupling: Matrix, weights: Vector, gradient: Vector,
     tol: float, budget: int,
 ) -> tuple[float, int]:  # fmt: skip
-    to_taker, to_giver, gains = np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
+    to_taker = np.empty(len(points))
+    to_giver = np.empty(len(points))
+    gains = np.empty(len(points))
     settled, worst, steepest = 0, 0.0, 1.0
     for move in range(budget):
         g = move % len(coupling)
         own = slice(bounds[g], bounds[g + 1])
-        slopes, held, distance, gain = gradient[own], weights[own], to_taker[own], gains[own]
+        slopes = gradient[own]
+        held = weights[own]
+        distance = to_taker[own]
+        gain = gains[own]
         taker = np.argmin(slopes)
         _distances(columns, points[bounds[g] + taker], to_taker)
         lowest = slopes[taker]
@@ -109,7 +117,10 @@ def _move(
         _distances(columns, points[bounds[g] + giver], to_giver)
         for other in range(len(coupling)):
             rows = slice(bounds[other], bounds[other + 1])
-            changed, far, near, factor = gradient[rows], to_giver[rows], to_taker[rows], amount * coupling[other, g]
+            changed = gradient[rows]
+            far = to_giver[rows]
+            near = to_taker[rows]
+            factor = amount * coupling[other, g]
             for i in range(len(changed)):
                 changed[i] += factor * (far[i] - near[i])
     return max(steepest, 2 * tol), budget

@@ -10,7 +10,7 @@ import heapq
 import numba
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, sorted_distinct
 from pycausalmargin.core.progress import progress
 from pycausalmargin.solvers.neighbours import found_pairs, nearest
 
@@ -37,14 +37,14 @@ def cheapest_flow(
     """
     n = len(points)
     prices, ceiling = np.zeros(n), 2.0 * n * caliper + 1  # no finite price exceeds a path through all points
-    keys, flow = np.unique(seeds[0] * n + seeds[1]), np.empty(0, dtype=np.int64)
+    keys = np.unique(seeds[0] * n + seeds[1])
+    flow = np.empty(0, dtype=np.int64)
     used_keys = keys[:0]
     for round_ in progress(iter(range(1 << 30)), "Matching rounds"):
         first, second, is_optimal = _price(points, n_first, prices, caliper, check=round_ > 0)
         if is_optimal:
             break
-        keys = np.sort(np.concatenate([keys, first * n + second]))
-        keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
+        keys = sorted_distinct(np.concatenate([keys, first * n + second]))
         first, second = keys // n, keys % n
         amounts = np.zeros(len(keys), dtype=np.int64)
         amounts[np.searchsorted(keys, used_keys)] = flow
@@ -102,7 +102,8 @@ def _adjacency(first: Index, second: Index, cost: Vector, n: int) -> tuple[Index
         starts[second[pair] + 2] += 1
     for node in range(n):
         starts[node + 2] += starts[node + 1]
-    partners, pairs = np.empty(2 * len(cost), np.int32), np.empty(2 * len(cost), np.int32)
+    partners = np.empty(2 * len(cost), np.int32)
+    pairs = np.empty(2 * len(cost), np.int32)
     lengths = np.empty(2 * len(cost))
     for pair in range(len(cost)):
         for node, partner in ((first[pair], second[pair]), (second[pair], first[pair])):
@@ -124,7 +125,9 @@ def _serve(
     """
     n = len(prices)
     depth, own_side = np.full(n, np.inf), np.zeros(n, np.bool_)
-    parent, parent_pair, seen = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
+    parent = np.empty(n, np.int64)
+    parent_pair = np.empty(n, np.int64)
+    seen = np.empty(n, np.int64)
     scans = 0
     for done, source in enumerate(queue):
         while degrees[source] < (high if prices[source] < 0 else low)[source] and prices[source] < ceiling:
@@ -160,7 +163,9 @@ def _serve(
                         is_short = degrees[partner] < low[partner] or prices[partner] < 0
                         stop_price = prices[partner] if is_short else 0.0
                         if reached + prices[partner] - stop_price < limit:
-                            limit, end, end_price = reached + prices[partner] - stop_price, partner, stop_price
+                            limit = reached + prices[partner] - stop_price
+                            end = partner
+                            end_price = stop_price
             for node in seen[:n_seen]:
                 if depth[node] < limit and own_side[node]:
                     prices[node] = min(

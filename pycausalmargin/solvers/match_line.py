@@ -47,7 +47,9 @@ def cover_line(position: Vector, side: Mask, caliper: float) -> tuple[Index, Ind
             if j <= paired:
                 choice = _cheaper(choice, (suffix[j], suffix_at[j]))
             best[edge + j - 1], taken[edge + j - 1] = choice[0] + spread, choice[1]
-    left, right, count = np.empty(2 * n, np.int64), np.empty(2 * n, np.int64), 0
+    left = np.empty(2 * n, np.int64)
+    right = np.empty(2 * n, np.int64)
+    count = 0
     j = n - bounds[-2]
     for run in range(len(bounds) - 2, 0, -1):
         start, edge = bounds[run - 1], bounds[run]
@@ -56,7 +58,8 @@ def cover_line(position: Vector, side: Mask, caliper: float) -> tuple[Index, Ind
             continue
         i = taken[edge + j - 1]
         for link in range(max(i, j)):
-            left[count], right[count] = edge - i + min(link, i - 1), edge + max(link - max(i - j, 0), 0)
+            left[count] = edge - i + min(link, i - 1)
+            right[count] = edge + max(link - max(i - j, 0), 0)
             count += 1
         rest = best[edge - i - 1] if edge - i > start else alone[run - 1]
         j = edge - start - i + (best[edge - i] < rest)

@@ -5,13 +5,12 @@ Library trees cannot add the price. Points are cut into boxes; a box is skipped 
 better pair, the rest are screened in float32, and whatever passes is evaluated in float64.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.progress import progress
+from pycausalmargin.core.threads import allowed_threads, thread_map
 
 _BOX = 128
 _BATCH = 32
@@ -87,7 +86,8 @@ def nearest(
     found, values : ndarray of shape (n_queries, k)
         In rising order. An unfilled place holds -1 and the bound.
     """
-    queries, points = np.ascontiguousarray(queries), np.ascontiguousarray(points)
+    queries = np.ascontiguousarray(queries)
+    points = np.ascontiguousarray(points)
     offsets = np.zeros(len(points)) if offsets is None else np.ascontiguousarray(offsets)
     found = np.full((len(queries), k), -1)
     values = np.full((len(queries), k), _FAR)
@@ -101,11 +101,9 @@ def nearest(
     if len(queries) * points.size < _WORK_FOR_THREADS:
         search(slice(None))
         return found, values
-    n_threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    step = _BATCH * (1 + int(min(_WORK_PER_TASK / points.size, len(queries) / (2 * n_threads))) // _BATCH)
-    with ThreadPoolExecutor(n_threads) as pool:
-        parts = [slice(start, start + step) for start in range(0, len(queries), step)]
-        list(progress(pool.map(search, parts), "Searching pairs", len(parts)))
+    step = _BATCH * (1 + int(min(_WORK_PER_TASK / points.size, len(queries) / (2 * allowed_threads()))) // _BATCH)
+    parts = [slice(start, start + step) for start in range(0, len(queries), step)]
+    list(progress(thread_map(search, parts), "Searching pairs", len(parts)))
     return found, values
 
 
@@ -129,7 +127,8 @@ def _pack(points: Matrix, offsets: Vector) -> tuple[Matrix, Matrix, Matrix, Matr
         for c in range(d):
             tiles[box, c, place] = points[i, c]
             norm += points[i, c] ** 2
-            low[c, box], high[c, box] = min(low[c, box], points[i, c]), max(high[c, box], points[i, c])
+            low[c, box] = min(low[c, box], points[i, c])
+            high[c, box] = max(high[c, box], points[i, c])
         norms[box, place] = norm * _slack(d)
         prices[box, place] = offsets[i] - 1e-6 * abs(offsets[i])
         cheapest[box] = min(cheapest[box], offsets[i])
@@ -158,7 +157,8 @@ def _screen(
     bound: float, squared: bool, excess: Vector,
 ) -> int:  # fmt: skip
     """Fill ``excess`` with numbers that are negative for every point that may beat the bound."""
-    limit, own_norm = np.float32(bound + 1e-6 * abs(bound) + 1e-30), scaled[q, -1]
+    limit = np.float32(bound + 1e-6 * abs(bound) + 1e-30)
+    own_norm = scaled[q, -1]
     if squared:
         for i in range(_BOX):
             excess[i] = norms[box, i] + own_norm + (prices[box, i] - limit)
@@ -167,7 +167,10 @@ def _screen(
             room = min(max(limit - prices[box, i], np.float32(0)), np.float32(1e14))
             excess[i] = norms[box, i] + own_norm - room * room
     for c in range(0, tiles.shape[1], 4):
-        q0, q1, q2, q3 = scaled[q, c], scaled[q, c + 1], scaled[q, c + 2], scaled[q, c + 3]
+        q0 = scaled[q, c]
+        q1 = scaled[q, c + 1]
+        q2 = scaled[q, c + 2]
+        q3 = scaled[q, c + 3]
         for i in range(_BOX):
             excess[i] += (
                 q0 * tiles[box, c, i] + q1 * tiles[box, c + 1, i]
@@ -185,7 +188,8 @@ def _search(
     low: Matrix, high: Matrix, cheapest: Vector, squared: bool, reach: float, found: Index, values: Matrix,
 ) -> None:  # fmt: skip
     d, last = queries.shape[1], found.shape[1] - 1
-    bounds, batch_bounds = np.empty((_BATCH, len(cheapest))), np.empty(len(cheapest))
+    bounds = np.empty((_BATCH, len(cheapest)))
+    batch_bounds = np.empty(len(cheapest))
     scaled = np.zeros((_BATCH, tiles.shape[1] + 1), np.float32)
     excess = np.empty(_BOX, np.float32)
     for first in range(0, len(queries), _BATCH):

@@ -59,7 +59,9 @@ class _Objective:
         gradient = self.ridge * coef - self.linear
         hessian = np.diag(np.broadcast_to(self.ridge, (k, p)).ravel())
         for total, slopes, curvature in map_chunks(on_chunk, *self.basis.shape):
-            value, gradient, hessian = value + total, gradient + slopes, hessian + curvature
+            value = value + total
+            gradient = gradient + slopes
+            hessian = hessian + curvature
         return value, gradient, hessian
 
     def thinned(self) -> "_Objective":

@@ -46,7 +46,9 @@ class RiskSets:
         order = np.argsort(keys)
         events = order[event[order]]
         is_new = np.diff(keys[events], prepend=-1) > 0
-        slot_keys, last, first = keys[events][is_new], np.empty(n, np.int64), np.empty(n, np.int64)
+        slot_keys = keys[events][is_new]
+        last = np.empty(n, np.int64)
+        first = np.empty(n, np.int64)
         last[order] = np.searchsorted(slot_keys, keys[order], "right")
         entered = offset if entry is None else offset + np.minimum(rank[n:], rank[:n] - 1)
         first[order] = np.searchsorted(slot_keys, entered[order], "right")

@@ -72,7 +72,8 @@ def debiased_weights(source: Matrix, target: Matrix, demand: Vector, penalty: fl
         d = np.maximum(d * np.sqrt(pull(d)[1] / within(d)), 1e-15)
     options = {"ftol": 1e-13 if dtype is np.float64 else 1e-9, "gtol": 1e-7, "maxiter": 3000, "maxcor": 20}
     result = minimize(objective, d, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(d), options=options)
-    weights, from_target = result.x * within(result.x), result.x * pull(result.x)[1]
+    weights = result.x * within(result.x)
+    from_target = result.x * pull(result.x)[1]
     return SinkhornSolution(weights / weights.sum(), result.nit, bool(np.abs(weights - from_target).sum() < 5e-3))
 
 
@@ -83,7 +84,8 @@ def sinkhorn_scores(source: Matrix, target: Matrix, weights: Matrix, demands: Ma
         half = ((x[:, None] - z) ** 2).sum(axis=2) / 2
         rows = half.min(axis=1, keepdims=True)
         columns = (half - rows).min(axis=0, keepdims=True)
-        kernel, left = np.exp(-np.minimum((half - rows - columns) / penalty, 100)), np.ones_like(down)
+        kernel = np.exp(-np.minimum((half - rows - columns) / penalty, 100))
+        left = np.ones_like(down)
         for _ in range(150):
             right = 1 / (kernel.T @ (down * left))
             left = 1 / (kernel @ (across * right))

@@ -41,7 +41,10 @@ class _Problem:
         self, source: Matrix, target: Matrix, sizes: Vector, demand: Vector, alpha: float, gamma: float
     ) -> None:
         self.source, self.target = _lift(source), _lift(target)
-        self.sizes, self.demand, self.alpha, self.gamma = sizes, demand, alpha, gamma
+        self.sizes = sizes
+        self.demand = demand
+        self.alpha = alpha
+        self.gamma = gamma
         self.form = -2 * np.eye(self.source.shape[1])
         self.form[:2, :2] = [[0, 1], [1, 0]]
         self.target_moments = gram(self.target, demand)
@@ -68,7 +71,9 @@ class _Problem:
     def improve(self, plan: PairList, goal: float) -> tuple[PairList, Matrix, Vector]:
         """Take conditional-gradient steps on the listed pairs; return the plan, its moments and prices."""
         listed = np.bincount(plan.rows, minlength=len(self.source)) > 0
-        source, sizes, rows = self.source[listed], self.sizes[listed], (np.cumsum(listed) - 1)[plan.rows]
+        source = self.source[listed]
+        sizes = self.sizes[listed]
+        rows = (np.cumsum(listed) - 1)[plan.rows]
         starts, mass, n_sweeps = plan.starts(), plan.mass, 2
 
         def measure(mass: Vector) -> tuple[Vector, Matrix]:
@@ -128,7 +133,9 @@ class _Problem:
         shares = self.sizes / self.sizes.sum()
         yield np.stack([gram(self.source, shares), np.outer(shares @ self.source, self.demand @ self.target)])
         rows, columns = (slice(None, None, 1 + len(points) // _SAMPLE) for points in (self.source, self.target))
-        source, target, demand = self.source[rows], self.target[columns], self.demand[columns]
+        source = self.source[rows]
+        target = self.target[columns]
+        demand = self.demand[columns]
         cost, own, other = (a @ self.form @ b.T for a, b in ((source, target), (source, source), (target, target)))
         small = DenseProblem(cost, own, other, self.sizes[rows], demand / demand.sum(), self.alpha, self.gamma)
         plan = mirror_descent(small, _MIRROR_STEPS)

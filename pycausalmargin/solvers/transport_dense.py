@@ -67,7 +67,10 @@ def mirror_descent(problem: DenseProblem, n_steps: int) -> Matrix:
         trial = np.exp(np.maximum(trial_logs, -200))  # subnormal numbers would slow the products down
         trial_objective, trial_gradient = problem.evaluate(trial)
         if trial_objective <= objective:
-            plan, logs, objective, gradient = trial, trial_logs, trial_objective, trial_gradient
+            plan = trial
+            logs = trial_logs
+            objective = trial_objective
+            gradient = trial_gradient
             step = min(1.5 * step, 1e8)
         else:
             step /= 3
@@ -76,7 +79,10 @@ def mirror_descent(problem: DenseProblem, n_steps: int) -> Matrix:
 
 def dense_transport(problem: DenseProblem, *, tol: float, max_iter: int) -> Transport:
     """Solve a dense problem to a duality gap of ``tol``."""
-    sizes, demand, gamma, shape = problem.sizes, problem.demand, problem.gamma, problem.cost.shape
+    sizes = problem.sizes
+    demand = problem.demand
+    gamma = problem.gamma
+    shape = problem.cost.shape
     rough = mirror_descent(problem, _MIRROR_STEPS)
     rough *= rough >= 0.05 * rough.max(axis=0)
     rough *= demand / rough.sum(axis=0)
@@ -86,7 +92,8 @@ def dense_transport(problem: DenseProblem, *, tol: float, max_iter: int) -> Tran
     k = min(_PER_COLUMN, shape[0])
     for n_iter in progress(iter(range(1, max_iter + 1)), "Transport rounds"):  # noqa: B007
         weights = np.bincount(plan.rows, plan.mass, shape[0])
-        cost, row_prices = gradient[plan.rows, plan.columns], problem.row_prices(weights)
+        cost = gradient[plan.rows, plan.columns]
+        row_prices = problem.row_prices(weights)
         prices = sweeps.column_prices(plan.starts(), plan.rows, cost, plan.mass, row_prices)
         reduced = gradient - prices
         bids = -reduced.min(axis=1) if gamma else row_prices

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from pycausalmargin.core.arrays import Index, Vector
+from pycausalmargin.core.arrays import Index, Vector, sorted_distinct
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class PairList:
         """Keep the pairs that carry mass and add new ones."""
         used = self.mass > 0
         held = self.columns[used] * n_rows + self.rows[used]
-        keys = np.sort(np.concatenate([held, columns * n_rows + rows]))
-        keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
+        keys = sorted_distinct(np.concatenate([held, columns * n_rows + rows]))
         mass = np.zeros(len(keys))
         mass[np.searchsorted(keys, held)] = self.mass[used]
         return PairList(keys % n_rows, keys // n_rows, mass)

@@ -45,7 +45,9 @@ def sweep(
 
     Most pairs stay empty, so each sweep of all pairs is followed by several of the columns that are split.
     """
-    mass, appeal, held = start_mass.copy(), np.zeros(len(rows)), np.zeros(len(sizes))
+    mass = start_mass.copy()
+    appeal = np.zeros(len(rows))
+    held = np.zeros(len(sizes))
     for j in range(len(demand)):
         best = starts[j]
         for pair in range(starts[j], starts[j + 1]):
@@ -57,7 +59,8 @@ def sweep(
                 mass[pair] = demand[j] if pair == best else 0.0
             elif cost[pair] - cost[best] < 60 * gamma:
                 appeal[pair] = sizes[rows[pair]] * np.exp((cost[best] - cost[pair]) / gamma)
-    used, used_starts = np.empty(len(rows), np.int64), np.zeros(len(starts), np.int64)
+    used = np.empty(len(rows), np.int64)
+    used_starts = np.zeros(len(starts), np.int64)
     used_demand = np.empty(len(demand))
     for _ in range(n_sweeps if gamma > 0 else 0):
         _fill_columns(starts, rows, appeal, mass, held, demand, 0.0)

@@ -75,5 +75,5 @@ plot.causalmargin_comparison <- function(x, ...) {
 show_plot <- function(object, options) {
   colours <- python("draw", object, plain(check_named(options)), grDevices::dev.size("in"))
   grid::grid.newpage()
-  grid::grid.raster(colours)
+  grid::grid.raster(structure(colours, dim = rev(dim(colours)), class = "nativeRaster"))
 }

@@ -10,7 +10,7 @@ from support import effect, study
 
 import pycausalmargin as cm
 from pycausalmargin.core.study import assign_folds
-from pycausalmargin.inference.sensitivity import RosenbaumBounds, e_value, extreme_mean
+from pycausalmargin.inference.sensitivity import RosenbaumBounds, e_value, mean_ranges
 
 FORMULA = "y ~ t | age + score + stage"
 
@@ -149,7 +149,8 @@ def test_marginal_bound_equals_a_linear_programme():
     low, high = floor + movable / 2, floor + 2 * movable
     limits = np.block([[-np.eye(30), low[:, None]], [np.eye(30), -high[:, None]]])
     best = linprog(np.append(-y, 0), limits, np.zeros(60), [np.append(np.ones(30), 0)], [1])
-    assert extreme_mean(y, floor, movable, 2) == pytest.approx(-best.fun)
+    assert mean_ranges(y, floor, movable, [2])[0, 1] == pytest.approx(-best.fun)
+    assert mean_ranges(-y, floor, movable, [1, 2])[1, 0] == pytest.approx(best.fun)
 
 
 def test_marginal_bounds_start_at_the_estimate_and_widen(data):

@@ -1,4 +1,4 @@
-"""Survival outcomes: hazard ratios, and pseudo-observations for survival and restricted means."""
+"""Hazard ratios: marginal, conditional or within matched sets."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,6 @@ from pycausalmargin.core.study import Outcome, Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.models.calibration import balance_nearly
 from pycausalmargin.models.cox import CoxFit, CoxPoint, PartialLikelihood, fit_cox, risk_sets
-from pycausalmargin.models.kaplan_meier import KaplanMeier
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +67,8 @@ def _fit(
             where = sample.with_arm(arm)
             raise DataError(f"{outcome.name} has no events among the rows used{where}, so no hazard ratio exists.")
     if len(rows) < len(weights):
-        outcome, x, weights, strata = (
-            outcome.take(rows),
-            x[rows],
-            weights[rows],
-            None if strata is None else strata[rows],
-        )
+        outcome, x, weights = outcome.take(rows), x[rows], weights[rows]
+        strata = None if strata is None else strata[rows]
     sets = risk_sets(outcome, strata)
     data = PartialLikelihood(sets, x, weights, ties)
     if strata is not None or x.shape[1] > 1:
@@ -103,25 +98,3 @@ def _identified(data: PartialLikelihood, n_treatment: int, treatment_name: str) 
     if not np.isin(np.arange(n_treatment), columns).all():
         raise DataError(f"Given the strata and covariates, {treatment_name} does not vary among rows at risk together.")
     return columns
-
-
-def with_pseudo_observations(sample: Study, weighting: Weighting, analysis: Analysis) -> Study:
-    """Replace the outcome by values whose weighted mean in each arm is its Kaplan-Meier summary."""
-    outcome, values, time = sample.observed, np.empty(len(sample)), float(analysis.time or 0)
-    for arm, own in enumerate(sample.in_arm):
-        rows = np.flatnonzero(own)
-        weights = (weighting.weights * sample.sampling)[rows]
-        curve = KaplanMeier(outcome.take(rows), weights)
-        if time > curve.horizon:
-            where = sample.with_arm(arm)
-            raise DataError(f"time={time:g} is past the end of follow-up{where}, which is {curve.horizon:g}.")
-        if outcome.entry is not None and curve.at(np.array(time)) < 1e-12 < weights @ (outcome.values[rows] > time):
-            raise DataError(
-                f"With delayed entry in {outcome.name}, everyone at risk at some early time had the event, so the "
-                "survival curve falls to zero there. Start the time scale later, when more rows have entered."
-            )
-        value, slopes = curve.summary(str(analysis.measure), time)
-        values[rows] = value + weights.sum() * slopes
-    if np.ptp(values) == 0:
-        raise DataError(f"{outcome.name} has no events before time={time:g} among the rows used.")
-    return replace(sample, outcome=Outcome(outcome.name, "numeric", values))

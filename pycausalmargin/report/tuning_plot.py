@@ -1,0 +1,67 @@
+"""How the estimate, the balance and the effective size move with a method's options."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.errors import UnsupportedError
+from pycausalmargin.core.progress import progress
+from pycausalmargin.methods import GBM, OTCI
+from pycausalmargin.pipeline.plan import Plan
+from pycausalmargin.pipeline.refits import tuning_point
+from pycausalmargin.report.canvas import GREY, colour, legend, new_axes
+
+_ALPHAS = (0.1, 0.3, 0.5, 0.7, 1.0)
+_GAMMAS = (0.001, 0.01, 0.1)
+
+_Line: TypeAlias = tuple[str, Vector, Matrix]
+"""A label, the option's values, and a column for each panel."""
+
+
+def tuning(plan: Plan, analysis: Analysis | None, ax: Any = None) -> Any:
+    """Draw a panel for each inside ``ax``, over alpha and gamma or over the number of trees.
+
+    Estimates are for the first effect, from refits. Without an ``analysis`` that panel is left out.
+    """
+    method = plan.recipe.method
+    if isinstance(method, OTCI):
+        lines, chosen = _over_alpha(plan, analysis), method.alpha
+        option, scale, imbalance = "alpha", "linear", "Worst imbalance"
+    elif isinstance(method, GBM):
+        lines = _over_trees(plan, analysis)
+        chosen = plan.comparisons[0].weighting.diagnostics["n_trees"]
+        option, scale, imbalance = "Trees", "log", "Average imbalance"
+    else:
+        raise UnsupportedError(f"The tuning plot is for otci and gbm, not {plan.recipe.name}.")
+    labels = ["Estimate", imbalance, "Least effective size"]
+    ax, panels = new_axes(ax, 6.0), range(analysis is None, len(labels))
+    ax.set_axis_off()
+    for place, panel in enumerate(reversed(panels)):
+        inner = new_axes(ax.inset_axes((0, place / len(panels), 1, 0.9 / len(panels))))
+        for at, (label, x, values) in enumerate(lines):
+            marker = "o^s"[at] if label else None
+            inner.plot(x, values[:, panel], color=colour(at), marker=marker, markersize=4, label=label)
+        inner.axvline(chosen, color=GREY, linestyle=":")
+        inner.set(xlabel="" if place else option, ylabel=labels[panel], xscale=scale)
+        inner.tick_params(labelbottom=not place)
+    if len(lines) > 1:
+        legend(inner, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def _over_alpha(plan: Plan, analysis: Analysis | None) -> list[_Line]:
+    grid = [{"gamma": gamma, "alpha": alpha} for gamma in _GAMMAS for alpha in _ALPHAS]
+    points = np.array([tuning_point(plan, analysis, **options) for options in progress(grid, "Refits")])
+    by_gamma = zip(_GAMMAS, np.split(points, len(_GAMMAS)), strict=True)
+    return [(f"gamma = {gamma:g}", np.array(_ALPHAS), values) for gamma, values in by_gamma]
+
+
+def _over_trees(plan: Plan, analysis: Analysis | None) -> list[_Line]:
+    """The search has recorded balance and size, so only the estimate needs refits, at a few counts."""
+    found = plan.comparisons[0].weighting.diagnostics
+    searched, checks = found["path"][:, 0], found["path"][:, 1:]
+    counts = np.unique(np.append(np.geomspace(1, searched[-1], 8).round(), found["n_trees"]))
+    estimates = [tuning_point(plan, analysis, trees=n)[0] if analysis else np.nan for n in progress(counts, "Refits")]
+    return [("", searched, np.column_stack([np.interp(np.log(searched), np.log(counts), estimates), checks]))]
