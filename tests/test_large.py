@@ -51,7 +51,8 @@ def test_a_one_arm_tail_is_counted_exactly(large):
 
 
 @pytest.mark.parametrize("lowest", [0, -1])
-def test_gram_on_threads(lowest):
+def test_gram_on_threads(lowest, monkeypatch):
+    monkeypatch.setattr("pycausalmargin.core.threads.allowed_threads", lambda: 3)
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(40_000, 30)), rng.uniform(lowest, 1, 40_000)
     np.testing.assert_allclose(gram(x, weights), x.T * weights @ x, atol=1e-8)

@@ -69,9 +69,10 @@ def survival(adjusted: SurvivalCurves | None, crude: SurvivalCurves, ax: Any = N
     grid = np.linspace(start, outcome.values.max(), 600)
     for arm, curve in enumerate(main.curves):
         times, name = grid[grid <= curve.horizon], literal(sample.arm_label(arm))
-        # The standard error changes slowly, so on large data it is found at a few times and interpolated.
+        # The standard error is found at some times, and between them it steps where the curve does.
         knots = np.linspace(times[0], times[-1], int(np.clip(_BAND_CELLS / len(sample), 5, 60)))
-        spread = 1.96 * np.interp(times, knots, main.errors(arm, knots) / np.maximum(curve.at(knots), 1e-12))
+        relative = main.errors(arm, knots) / np.maximum(curve.at(knots), 1e-12)
+        spread = 1.96 * np.interp(-curve.at(times), -curve.at(knots), relative)
         ax.step(
             times, curve.at(times), where="post", color=colour(arm), label=name + (", adjusted" if adjusted else "")
         )

@@ -20,6 +20,8 @@ analyse <- function(verb, formula, data, options) {
   bridge()
   formula <- as_formula(formula)
   frames <- if (is.list(data) && !is.data.frame(data)) unname(data) else list(data)
+  # A result shares its columns with the data, and := would change them in place.
+  frames <- lapply(frames, function(frame) if (inherits(frame, "data.table")) data.table::copy(frame) else frame)
   packed <- lapply(frames, function(frame) hand_over(formula, frame, named_columns(options), verb != "design"))
   as_result(list(verb = verb, packed = packed, options = check_named(options)), frames)
 }

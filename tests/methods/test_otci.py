@@ -61,7 +61,7 @@ def test_correction_removes_the_bias_of_the_weights():
     assert "Weights only" in str(fit.summary())
 
 
-def test_trees_join_for_a_step_and_units_still_do_not_matter():
+def test_a_step_is_corrected_and_units_still_do_not_matter():
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(1500, 4))
     step = 2.0 * (x[:, 0] > 0.6) * (x[:, 1] > 0.3)

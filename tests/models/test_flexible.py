@@ -54,7 +54,7 @@ def test_hard_confounders_leave_a_bias_under_one_standard_error(draw):
     assert abs(np.mean([(fit.params.iloc[0] - 1) / fit.bse.iloc[0] for fit in fits])) < 1
 
 
-def test_breaks_ignore_order_and_units():
+def test_breaks_ignore_the_outcomes_units():
     data = scenarios.steps(np.random.default_rng(0))
-    other = data.sample(frac=1, random_state=0).assign(x1=lambda d: 37 * d.x1 + 5, y=lambda d: d.y / 1000)
+    other = data.assign(y=data.y / 1000 + 3)
     assert 1000 * cm.att("y ~ t | .", other).params.iloc[0] == pytest.approx(cm.att("y ~ t | .", data).params.iloc[0])

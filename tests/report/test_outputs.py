@@ -134,6 +134,14 @@ def test_report_for_each_kind_of_fit(data, tmp_path, call, formula, method):
     assert text.count("<h2>") == 11
 
 
+def test_report_when_a_row_outside_the_overlap_has_no_time(data, tmp_path):
+    rule = cm.Crump(cutoff=0.25)
+    outside = ~cm.design("t ~ age + score", data, "ATE", "ipw", overlap=rule).kept
+    plan = cm.design("t ~ age + score", data.assign(time=data.time.mask(outside)), "ATE", "ipw", overlap=rule)
+    page = plan.estimate("Surv(time, status)").report(tmp_path / "report.html", methods=[])
+    assert "Adjusted survival" in page.read_text("utf-8")
+
+
 def test_report_renders_in_a_browser(nasty, tmp_path):
     if not (browser := shutil.which("chromium")) and not os.environ.get("REQUIRE_EXTRAS"):
         pytest.skip("needs chromium")

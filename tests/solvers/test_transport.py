@@ -106,7 +106,8 @@ def test_gap_bounds_the_distance_to_a_tighter_solution(n_source, n_target, d, ga
 
 @pytest.mark.parametrize("squared", [True, False])
 @pytest.mark.parametrize("d", [1, 7])
-def test_nearest_equals_brute_force(squared, d):
+def test_nearest_equals_brute_force(squared, d, monkeypatch):
+    monkeypatch.setattr("pycausalmargin.core.threads.allowed_threads", lambda: 3)
     rng = np.random.default_rng(d)
     points, queries, offsets = rng.standard_t(2, (3000, d)), rng.standard_t(2, (1200, d)), rng.normal(size=3000)
     points = points[spatial_order(points)]

@@ -78,3 +78,13 @@ test_that("designs, many arms, subgroups, imputations and comparisons come throu
   expect_equal(table$estimate[2], coef(quietly(att(death ~ hormon | age, rotterdam, "ebal", moments = 2)))[[1]])
   expect_false(anyNA(table$estimate))
 })
+
+test_that("an old result is rebuilt from its own data, whatever became of the data.table", {
+  data <- data.table::as.data.table(mtcars)
+  plan <- quietly(design(am ~ qsec, data, method = "ipw"))
+  expected <- balance(plan)
+  data.table::set(data, 1:10, "qsec", 0)
+  for (seed in 1:5) quietly(design(am ~ hp, mtcars, method = "ipw", seed = seed))
+  expect_equal(balance(plan), expected)
+  expect_equal(plan$covs$qsec, mtcars$qsec)
+})
