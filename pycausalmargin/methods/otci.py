@@ -49,6 +49,11 @@ class TransportPlan:
         return csr_array(left @ self.matrix @ right.T)
 
 
+def default_gamma(n_rows: int) -> float:
+    """0.01, rising to 0.1 in small studies, where neighbours are far apart and uneven weights cost most."""
+    return float(np.clip(10 / n_rows, 0.01, 0.1))
+
+
 def transport_space(sample: Study, population: Vector) -> Matrix:
     """Standardise on the target, then scale so that two target rows are a mean squared distance of 1 apart."""
     group = population if np.count_nonzero(population) > 1 else sample.sampling
@@ -68,8 +73,8 @@ class OTCI(Method):
     ----------
     alpha : float
         1 uses only distances between the groups, and 0 only those within them.
-    gamma : float
-        The weight of the entropy term, which spreads the weights.
+    gamma : float, optional
+        The weight of the entropy term, which spreads the weights. The default is `default_gamma`.
     metric : {"sqeuclidean", "euclidean", "gaussian"} or callable
         Gives the within-group matrices. A function takes scaled rows twice and returns a symmetric matrix.
     solver : {"sparse", "dense"}, optional
@@ -88,7 +93,7 @@ class OTCI(Method):
     bootstrap: ClassVar = "half"
 
     alpha: float = option(0.5, check_number, 0, 1)
-    gamma: float = option(0.01, check_number, 0)
+    gamma: float | None = option(None, check_number, 0)
     metric: str | Callable[[Matrix, Matrix], Matrix] = option("sqeuclidean", _check_metric)
     solver: str | None = option(None, check_choice, ("sparse", "dense"))
     tol: float | None = option(None, check_number, 0, exclusive=True)
@@ -104,10 +109,11 @@ class OTCI(Method):
         population = target.weights(sample)
         x = transport_space(sample, population)
         goal, weights = Support.of(x, population), np.ones(len(sample))
+        gamma = default_gamma(len(sample)) if self.gamma is None else self.gamma
         plans, solutions, distances = {}, [], []
         for arm in target.reweighted(sample):
             source = Support.of(x, sample.sampling * sample.in_arm[arm])
-            solution = self._solve(source, goal)
+            solution = self._solve(source, goal, gamma)
             weights[source.rows] = source.spread(solution.plan.sum(axis=1))
             plans[arm] = TransportPlan(solution.plan, source, goal)
             moves = solution.plan.tocoo()
@@ -116,6 +122,7 @@ class OTCI(Method):
             solutions.append(solution)
         cost, distance = np.sum(distances, axis=0)
         diagnostics = {
+            "gamma": gamma,
             "n_iter": sum(solution.n_iter for solution in solutions),
             "objective": sum(solution.objective for solution in solutions),
             "gap": max(solution.gap for solution in solutions),
@@ -124,19 +131,19 @@ class OTCI(Method):
         }
         return Weighting(mean_one(weights, sample.in_arm), plans=plans, diagnostics=diagnostics)
 
-    def _solve(self, source: Support, goal: Support) -> Any:
+    def _solve(self, source: Support, goal: Support, gamma: float) -> Any:
         from pycausalmargin.solvers.transport import default_tolerance, sparse_transport
 
-        tol = self.tol or default_tolerance(len(source.points) + len(goal.points), self.gamma)
+        tol = self.tol or default_tolerance(len(source.points) + len(goal.points), gamma)
         if self.solver == "dense" or self.metric != "sqeuclidean":
-            solution = self._solve_dense(source, goal, tol)
+            solution = self._solve_dense(source, goal, gamma, tol)
         else:
             work = len(source.points) * goal.points.size
             advice = 'Use method="ebal" or "full", or fewer covariates.'
             self.check_size(work, SPARSE_LIMIT, "pairs of distinct rows times columns", advice)
             solution = sparse_transport(
                 source.points, goal.points, source.sizes, goal.shares,
-                alpha=self.alpha, gamma=self.gamma, tol=tol, max_iter=self.max_iter,
+                alpha=self.alpha, gamma=gamma, tol=tol, max_iter=self.max_iter,
             )  # fmt: skip
         if not solution.converged:
             raise ConvergenceError(
@@ -145,7 +152,7 @@ class OTCI(Method):
             )
         return solution
 
-    def _solve_dense(self, source: Support, goal: Support, tol: float) -> Any:
+    def _solve_dense(self, source: Support, goal: Support, gamma: float, tol: float) -> Any:
         from scipy.spatial.distance import cdist
 
         from pycausalmargin.solvers.transport_dense import DenseProblem, dense_transport
@@ -163,5 +170,5 @@ class OTCI(Method):
                 matrix = cdist(points, points, "euclidean" if self.metric == "euclidean" else "sqeuclidean")
             within.append(np.exp(-matrix) if self.metric == "gaussian" else matrix)
         cost = cdist(source.points, goal.points, "sqeuclidean")
-        problem = DenseProblem(cost, within[0], within[1], source.sizes, goal.shares, self.alpha, self.gamma)
+        problem = DenseProblem(cost, within[0], within[1], source.sizes, goal.shares, self.alpha, gamma)
         return dense_transport(problem, tol=tol, max_iter=self.max_iter)

@@ -14,7 +14,6 @@ from pycausalmargin.pipeline.refits import tuning_point
 from pycausalmargin.report.canvas import GREY, colour, legend, new_axes
 
 _ALPHAS = (0.1, 0.3, 0.5, 0.7, 1.0)
-_GAMMAS = (0.001, 0.01, 0.1)
 
 _Line: TypeAlias = tuple[str, Vector, Matrix]
 """A label, the option's values, and a column for each panel."""
@@ -52,10 +51,11 @@ def tuning(plan: Plan, analysis: Analysis | None, ax: Any = None) -> Any:
 
 
 def _over_alpha(plan: Plan, analysis: Analysis | None) -> list[_Line]:
-    grid = [{"gamma": gamma, "alpha": alpha} for gamma in _GAMMAS for alpha in _ALPHAS]
+    gammas = (plan.comparisons[0].weighting.diagnostics["gamma"] or 0.01) * np.array([0.1, 1, 10])
+    grid = [{"gamma": gamma, "alpha": alpha} for gamma in gammas for alpha in _ALPHAS]
     points = np.array([tuning_point(plan, analysis, **options) for options in progress(grid, "Refits")])
-    by_gamma = zip(_GAMMAS, np.split(points, len(_GAMMAS)), strict=True)
-    return [(f"gamma = {gamma:g}", np.array(_ALPHAS), values) for gamma, values in by_gamma]
+    by_gamma = zip(gammas, np.split(points, len(gammas)), strict=True)
+    return [(f"gamma = {gamma:.2g}", np.array(_ALPHAS), values) for gamma, values in by_gamma]
 
 
 def _over_trees(plan: Plan, analysis: Analysis | None) -> list[_Line]:

@@ -29,6 +29,12 @@ def test_transport_distance_bounds_the_bias_of_a_lipschitz_outcome(data):
     )
 
 
+def test_small_studies_get_more_even_weights(data):
+    default, fixed = (cm.design("t ~ age + score", data.head(200), gamma=gamma) for gamma in (None, 0.01))
+    assert default.diagnostics["gamma"] == 0.05
+    assert default.ess["0"] > fixed.ess["0"]
+
+
 def test_plan_is_on_the_callers_rows(data):
     data = pd.concat([data, data.head(50)], ignore_index=True)
     data.loc[0, "age"] = np.nan
