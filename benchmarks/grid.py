@@ -7,6 +7,7 @@ A call that takes Python more than the budget, in seconds, is not repeated throu
 
 import io
 import re
+import sys
 import tempfile
 import tracemalloc
 from collections import defaultdict
@@ -146,6 +147,7 @@ def measure(tasks, budget):
         for name, task in tasks.items():
             taken = in_python(task, data, n_columns) if n <= task.most_rows else "-"
             found[name, "Python"][cell] = taken
+            print(cell, name, short(taken), file=sys.stderr, flush=True)
             if isinstance(taken, float) and taken < budget:
                 quick[name] = taken
                 found[name, "rpy2"][cell] = in_python(task, frame, n_columns)
