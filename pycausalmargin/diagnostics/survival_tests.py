@@ -31,7 +31,7 @@ def robust_log_rank(
     """The weighted test: Cox's score test with a robust variance."""
     data = PartialLikelihood(risk_sets(outcome, strata), in_arm[1:].T.astype(float), weights, "breslow")
     null = CoxPoint(data, np.zeros(len(in_arm) - 1))
-    return ChiSquare.of(null.score(), sandwich(null.residuals()))
+    return ChiSquare.of(null.score(), sandwich(null.residuals(np.eye(len(in_arm) - 1))))
 
 
 def proportional_hazards(
@@ -55,5 +55,6 @@ def proportional_hazards(
     if sandwich is None:
         covariance = point.information(factor**2)[np.ix_(columns, columns)] - projection @ mixed.T
     else:
-        covariance = sandwich(point.residuals(factor)[:, columns] - point.residuals() @ projection.T)
+        chosen = np.eye(len(point.coef))[:, columns]
+        covariance = sandwich(point.residuals(chosen, factor) - point.residuals(projection.T))
     return ChiSquare.of(point.score(factor)[columns], covariance)

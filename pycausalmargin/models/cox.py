@@ -24,8 +24,9 @@ class PartialLikelihood:
 
     def __init__(self, sets: Any, x: Matrix, weights: Vector, ties: str) -> None:
         self.sets, self.weights = sets, weights
-        self.x = np.ascontiguousarray(x - x.mean(axis=0))
-        self.with_one = np.column_stack([np.ones(len(x)), self.x])
+        self.with_one = np.ones((len(x), 1 + x.shape[1]))
+        self.x = np.subtract(x, x.mean(axis=0), out=self.with_one[:, 1:])
+        self.variances = np.einsum("ic,ic->c", self.x, self.x) / len(x)
         counts = np.bincount(sets.slot)
         self.has_fractions = ties == "efron" and counts.max(initial=0) > 1
         self.fraction = (np.arange(len(sets.slot)) - (np.cumsum(counts) - counts)[sets.slot]) / counts[sets.slot]
@@ -49,10 +50,12 @@ class CoxPoint:
         terms = data.with_one * self.risk[:, None]
         sums = sets.at_risk(terms).take(sets.slot, axis=0)
         if data.has_fractions:
-            sums -= data.fraction[:, None] * sets.by_slot(terms.take(sets.events, axis=0)).take(sets.slot, axis=0)
+            gone = sets.by_slot(terms.take(sets.events, axis=0)).take(sets.slot, axis=0)
+            gone *= data.fraction[:, None]
+            sums -= gone
         total = np.maximum(sums[:, 0], 1e-300)
-        self.means = sums[:, 1:] / total[:, None]
-        self.hazard = data.step_weights / total
+        sums /= total[:, None]
+        self.means, self.hazard = sums[:, 1:], data.step_weights / total
         self.loglik = float(data.event_weights @ score[sets.events] - data.step_weights @ np.log(total))
 
     def _cumulate(self, steps: Matrix) -> Matrix:
@@ -73,15 +76,14 @@ class CoxPoint:
         expected = self.risk * self._cumulate((factor * self.hazard)[:, None])[:, 0]
         return gram(self.data.x, expected) - gram(self.means, factor * self.data.step_weights)
 
-    def residuals(self, factor: Vector | float = 1.0) -> Matrix:
-        """Each row's weighted share of the score."""
-        data = self.data
-        sets = self.data.sets
-        hazard = (factor * self.hazard)[:, None]
-        sums = self._cumulate(np.hstack([hazard, hazard * self.means]))
-        residuals = self.risk[:, None] * (sums[:, 1:] - data.x * sums[:, :1])
-        centre = (sets.by_slot(self.means) / data.counts[:, None]).take(sets.slot, axis=0)
-        residuals[sets.events] += (factor * data.event_weights)[:, None] * (data.event_x - centre)
+    def residuals(self, onto: Matrix, factor: Vector | float = 1.0) -> Matrix:
+        """Each row's weighted share of ``score @ onto``. Projecting first spares the work for other columns."""
+        data, sets, hazard = self.data, self.data.sets, (factor * self.hazard)[:, None]
+        x, means = data.x @ onto, self.means @ onto
+        sums = self._cumulate(np.hstack([hazard, hazard * means]))
+        residuals = self.risk[:, None] * (sums[:, 1:] - x * sums[:, :1])
+        centre = (sets.by_slot(means) / data.counts[:, None]).take(sets.slot, axis=0)
+        residuals[sets.events] += (factor * data.event_weights)[:, None] * (x[sets.events] - centre)
         return residuals
 
 
@@ -101,16 +103,15 @@ class CoxFit:
         """The inverse information."""
         return solve_semidefinite(self.information, np.eye(len(self.information)))
 
-    @cached_property
-    def influence(self) -> Matrix:
-        """The weighted dfbeta residuals."""
-        return self.point.residuals() @ self.model_cov
+    def influence(self, columns: slice = slice(None)) -> Matrix:
+        """The weighted dfbeta residuals of some coefficients."""
+        return self.point.residuals(self.model_cov[:, columns])
 
 
 def fit_cox(data: PartialLikelihood, max_iter: int = 60) -> CoxFit:
     """Maximise by Newton's method with step halving."""
     point = CoxPoint(data, np.zeros(data.x.shape[1]))
-    scale = np.maximum(data.x.std(axis=0), 1e-300)
+    scale = np.maximum(np.sqrt(data.variances), 1e-300)
     null = point.loglik
     size = data.event_weights.sum()
     converged = False

@@ -53,7 +53,7 @@ def hazard_effect(
         terms += tuple(covariates.names[column] for column in covariates.independent)
     model = _fit(sample, x, terms, len(names), weights, strata, analysis.ties)
     influence, effects = np.zeros((len(sample), len(names))), slice(len(names))
-    influence[model.rows] = model.fit.influence[:, effects]
+    influence[model.rows] = model.fit.influence(effects)
     estimate = Estimate(model.fit.point.coef[effects], influence, model_cov=model.fit.model_cov[effects, effects])
     return Effect(names, estimate, np.eye(len(names)), {"cox": model})
 
@@ -93,7 +93,7 @@ def _identified(data: PartialLikelihood, n_treatment: int, treatment_name: str) 
     n_columns = data.x.shape[1]
     order = np.roll(np.arange(n_columns), -n_treatment)
     information = CoxPoint(data, np.zeros(n_columns)).information()
-    varies = information.diagonal() > 1e-10 * data.event_weights.sum() * data.x.var(axis=0)
+    varies = information.diagonal() > 1e-10 * data.event_weights.sum() * data.variances
     columns = np.sort(order[independent_columns((information * np.outer(varies, varies))[np.ix_(order, order)])])
     if not np.isin(np.arange(n_treatment), columns).all():
         raise DataError(f"Given the strata and covariates, {treatment_name} does not vary among rows at risk together.")

@@ -43,7 +43,9 @@ def test_cox_kernel_matches_coxph(case):
     np.testing.assert_allclose(np.sqrt(fit.model_cov.diagonal()), case["se_model"], 1e-6)
     np.testing.assert_allclose([fit.loglik_null, fit.point.loglik], [case["loglik_null"], case["loglik"]], 1e-9)
     if case["se_robust"]:
-        influence = sum_by(data.year.to_numpy(), fit.influence) if "cluster = year" in case["call"] else fit.influence
+        influence = (
+            sum_by(data.year.to_numpy(), fit.influence()) if "cluster = year" in case["call"] else fit.influence()
+        )
         np.testing.assert_allclose(np.linalg.norm(influence, axis=0), case["se_robust"], 1e-6)
 
 
@@ -108,8 +110,8 @@ def test_cox_with_fitted_weights_against_weightit(case):
     part = fit._results.parts[0]
     model = part.effect.details["cox"]
     unweighted = PartialLikelihood(risk_sets(model.outcome), model.x, np.ones(len(model.x)), "breslow")
-    slopes = CoxPoint(unweighted, model.fit.point.coef).residuals() * model.weights[:, None] @ model.fit.model_cov
-    influence = model.fit.influence + part.comparison.weighting.model.correction(slopes)
+    slopes = CoxPoint(unweighted, model.fit.point.coef).residuals(model.fit.model_cov) * model.weights[:, None]
+    influence = model.fit.influence() + part.comparison.weighting.model.correction(slopes)
     assert np.linalg.norm(influence) == pytest.approx(case["se"], rel=1e-6)
 
 

@@ -105,7 +105,7 @@ def test_gap_bounds_the_distance_to_a_tighter_solution(n_source, n_target, d, ga
 
 
 @pytest.mark.parametrize("squared", [True, False])
-@pytest.mark.parametrize("d", [1, 7])
+@pytest.mark.parametrize("d", [1, 7, 30])
 def test_nearest_equals_brute_force(squared, d, monkeypatch):
     monkeypatch.setattr("pycausalmargin.core.threads.allowed_threads", lambda: 3)
     rng = np.random.default_rng(d)
