@@ -80,6 +80,10 @@ def matching():
             {"distance": "mahalanobis", "max_controls": 5},
             "match_on(t ~ x1 + x2, data = d), 0, 5",
         ),
+        "Mahalanobis in 2 columns, 2 to 4": (
+            {"distance": "mahalanobis", "min_controls": 2, "max_controls": 4},
+            "match_on(t ~ x1 + x2, data = d), 2, 4",
+        ),
     }
     for name, (options, distance) in cases.items():
         formula = "t ~ x1 + x2" if "2 columns" in name else DESIGN
