@@ -23,7 +23,7 @@ analyse <- function(verb, formula, data, options) {
   # A result shares its columns with the data, and := would change them in place.
   frames <- lapply(frames, function(frame) if (inherits(frame, "data.table")) data.table::copy(frame) else frame)
   packed <- lapply(frames, function(frame) hand_over(formula, frame, named_columns(options), verb != "design"))
-  as_result(list(verb = verb, packed = packed, options = check_named(options)), frames)
+  as_result(list(format_version = format_version, verb = verb, packed = packed, options = check_named(options)), frames)
 }
 
 as_result <- function(job, frames) {
@@ -108,6 +108,7 @@ estimate <- function(x, ...) UseMethod("estimate")
 
 estimate.causalmargin_design <- function(x, outcome, ...) {
   options <- check_named(list(...))
+  rebuilt(x) # warns if a saved design is no longer reproduced
   given <- substitute(outcome)
   is_described <- is.character(given) || is_call_to(given, "~") ||
     (is.name(given) && !as.character(given) %in% names(x$frames[[1]]) &&

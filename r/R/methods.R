@@ -68,7 +68,7 @@ plot.causalmargin <- function(x, kind = NULL, ...) {
 }
 
 plot.causalmargin_comparison <- function(x, ...) {
-  show_plot(rebuilt(attr(x, "stored")), list(...))
+  show_plot(rebuilt(c(attr(x, "stored"), list(estimates = x$estimate))), list(...))
   invisible(x)
 }
 

@@ -73,7 +73,7 @@ compute <- function(job, quiet = FALSE) {
   remember(job, switch(job$verb,
     estimate = python("estimate", recall(job$parent), as_arrays(job$outcome), plain(job$options), quiet = quiet),
     member = python("member", recall(job$parent), job$at),
-    python("run", job$verb, as_arrays(job$packed), plain(job$options), quiet = quiet)
+    python("run", job$verb, as_arrays(job$packed), plain(current_options(job)), quiet = quiet)
   ))
 }
 
@@ -82,15 +82,3 @@ recall <- function(job) {
   compute(job, quiet = TRUE)
 }
 
-format_version <- 1L
-
-rebuilt <- function(x) {
-  if (!isTRUE(x$format_version <= format_version)) {
-    fail("This result was saved by a newer causalmargin. Upgrade the package to use it.", type = "InputError")
-  }
-  object <- recall(x$job)
-  if (inherits(x, "causalmargin_fit") && !isTRUE(all.equal(unname(x$coefficients), as.vector(python("params", object)), 1e-6))) {
-    warning("Refitting with this version gives other estimates than the saved ones. New tables and plots show the refit.", call. = FALSE)
-  }
-  object
-}

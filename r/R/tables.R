@@ -31,6 +31,7 @@ for_cobalt <- function(x, comparison = NULL) {
 member <- function(x, which) {
   at <- if (is.character(which)) match(which, x$members) else which
   if (!isTRUE(at %in% seq_along(x$members))) fail("which must be one of: ", toString(x$members), ".", type = "InputError")
+  rebuilt(x) # warns if saved fits are no longer reproduced
   is_imputation <- is.null(x$heterogeneity)
   as_result(list(verb = "member", parent = x$job, at = at), if (is_imputation) x$frames[at] else x$frames)
 }

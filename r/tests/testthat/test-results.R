@@ -61,6 +61,18 @@ test_that("a result saved in format 1 still opens", {
   expect_output(print(saved), "entropy balancing")
 })
 
+test_that("designs saved in format 1 keep their rows and weights, or warn", {
+  # Saved by release 0.1.0. It holds every sixth row of survival::rotterdam (Royston and Altman 2013; LGPL-2 or later).
+  saved <- readRDS(test_path("format-1-defaults.rds"))
+  for (result in saved[c("otci", "object", "margin", "rule", "fit")]) {
+    expect_equal(expect_no_warning(matched_data(result, all_rows = TRUE))$weights, weights(result), tolerance = 1e-6)
+  }
+  expect_equal(nobs(quietly(estimate(saved$margin, Surv(dtime, death)))), sum(weights(saved$margin) > 0))
+  today <- quietly(design(hormon ~ age + nodes, saved$margin$frames[[1]], "ATE", "margin"))
+  expect_lt(sum(weights(today) > 0), sum(weights(saved$margin) > 0))
+  expect_warning(balance(saved$svm), "other results than the saved ones")
+})
+
 test_that("designs, many arms, subgroups, imputations and comparisons come through", {
   plan <- quietly(design(hormon ~ age + size + I(nodes^2), rotterdam, method = "margin"))
   expect_equal(coef(estimate(plan, Surv(dtime, death))), coef(fit))
