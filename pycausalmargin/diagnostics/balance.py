@@ -47,8 +47,8 @@ class Balance:
         With many arms each figure is the most extreme over the pairs.
         """
         means, variances = moments(x, self.stages.reshape(-1, len(x)), is_binary)
-        (before, after) = np.split(means, 2)
-        (spread, spread_after) = np.split(variances, 2)
+        before, after = np.split(means, 2)
+        spread, spread_after = np.split(variances, 2)
         if self.study.kind == "dose":
             return self._correlations(x, (before, after), spread[0])
         if self.target.estimand == "ATO":

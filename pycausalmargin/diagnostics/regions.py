@@ -1,7 +1,7 @@
 """Regions of one covariate from which an arm is absent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,35 +22,29 @@ class Region:
     condition: str
     absent: int
     rows: Index
-    share: float
+    share: float = 0.0
 
 
 def one_arm_regions(sample: Study, target: Target, weights: Vector) -> list[Region]:
     """Find levels that an arm lacks, and tails that it lacks by more than chance would explain."""
-    covariates, regions = sample.covariates, []
-    found = list(_gaps(sample, any_level=True)) if sample.arms else []
-    if not found:
+    gaps = sorted(find_gaps(sample, any_level=True), key=lambda gap: gap.absent) if sample.arms else []
+    if not gaps:
         return []
     population, full = target.weights(sample), weights * sample.sampling
-    arm_totals = np.bincount(sample.treatment, full)
-    for arm, column, above, threshold, rows in sorted(found, key=lambda gap: gap[0]):
-        share = (np.bincount(sample.treatment[rows], full[rows], len(arm_totals)) / arm_totals).max()
+    arm_totals, regions = np.bincount(sample.treatment, full), []
+    for gap in gaps:
+        share = (np.bincount(sample.treatment[gap.rows], full[gap.rows], len(arm_totals)) / arm_totals).max()
         if target.estimand != "ATO":
-            share = max(share, population[rows].sum() / population.sum())
-        regions.append(Region(covariates.condition(column, threshold, above=above), arm, rows, float(share)))
+            share = max(share, population[gap.rows].sum() / population.sum())
+        regions.append(replace(gap, share=float(share)))
     return sorted(regions, key=lambda region: -region.share)
 
 
-def structural_gaps(sample: Study) -> list[Region]:
-    """The levels and tails that an arm lacks by more than chance would explain, with their share of the rows."""
-    return [
-        Region(sample.covariates.condition(column, threshold, above=above), arm, rows, len(rows) / len(sample))
-        for arm, column, above, threshold, rows in _gaps(sample, any_level=False)
-    ]
+def find_gaps(sample: Study, *, any_level: bool) -> Iterator[Region]:
+    """Yield the regions that an arm lacks by more than chance would explain, for the caller to give a share.
 
-
-def _gaps(sample: Study, *, any_level: bool) -> Iterator[tuple[int, int, bool, float, Index]]:
-    """Yield the absent arm, the column, the side, the threshold and the rows of each region."""
+    With ``any_level``, a level counts however few rows it has.
+    """
     covariates, arms = sample.covariates, sample.treatment
     counts = np.count_nonzero(sample.in_arm, axis=1)
     fewest = np.log(_BY_CHANCE / max(len(covariates.columns), 1)) / np.log1p(-counts / len(sample))
@@ -66,4 +60,5 @@ def _gaps(sample: Study, *, any_level: bool) -> Iterator[tuple[int, int, bool, f
             for above, edge in ((False, own.min()), (True, own.max())):
                 beyond = outside[x[outside] > edge if above else x[outside] < edge]
                 if len(beyond) >= (1 if any_level and covariates.is_binary[column] else max(fewest[arm], 1)):
-                    yield arm, column, above, edge if above else x[beyond].max(), beyond
+                    threshold = edge if above else x[beyond].max()
+                    yield Region(covariates.condition(column, threshold, above=above), arm, beyond)

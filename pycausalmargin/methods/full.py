@@ -94,7 +94,7 @@ class Full(Method):
             if matching is None:
                 raise OverlapError(self._explain_infeasible(sample, rows, treated[rows]))
             sets[rows] = matching.sets + n_labels
-            total = total + matching.total_distance
+            total += matching.total_distance
             n_labels += matching.sets.max() + 1
         if not n_labels:
             raise OverlapError("No pair of rows is allowed by caliper and exact. Widen the one or shorten the other.")

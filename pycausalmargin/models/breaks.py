@@ -98,8 +98,9 @@ class BreakSearch:
     def __init__(self, axes: Axes, x: Matrix, y: Vector, units: Index | None) -> None:
         self.ranked = axes.ranked
         self.columns = axes(x)
-        self.orders = np.argsort(self.columns[self.ranked], axis=1)
-        self.sorted = np.take_along_axis(self.columns[self.ranked], self.orders, axis=1)
+        by_rank = self.columns[self.ranked]
+        self.orders = np.argsort(by_rank, axis=1)
+        self.sorted = np.take_along_axis(by_rank, self.orders, axis=1)
         self.y = y
         self.units = None if units is None else renumber(units)
 

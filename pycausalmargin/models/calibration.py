@@ -42,7 +42,7 @@ def balance_exactly(sample: Study, target: Target, covariates: Covariates) -> We
         if not (fit.converged and worst < BALANCED):
             raise OverlapError(explain_infeasible(sample, covariates, population, arm))
         weights[rows] = multipliers * population.sum() / size
-        n_iter = n_iter + fit.n_iter
+        n_iter += fit.n_iter
         hessians.append(fit.hessian * population.sum())
     return Weighting(weights, model=_model(sample, target, basis, weights, hessians), diagnostics={"n_iter": n_iter})
 

@@ -12,7 +12,7 @@ from pycausalmargin.core.options import check_choice, check_number, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Selection
 from pycausalmargin.diagnostics.alerts import alert_regions
-from pycausalmargin.diagnostics.regions import Region, structural_gaps
+from pycausalmargin.diagnostics.regions import Region, find_gaps
 from pycausalmargin.diagnostics.relaxed_overlap import has_hard_tube, refuse_separated
 from pycausalmargin.models.dose_density import standard_dose
 from pycausalmargin.models.features import KernelMap
@@ -109,7 +109,7 @@ class Margin(Overlap):
         """The regions to leave out. The focal arm's rows define the estimand, so they stay."""
         if self.rule != "band" or self.one_arm == "keep":
             return []
-        return [gap for gap in structural_gaps(sample) if target.focal in (None, gap.absent)]
+        return [gap for gap in find_gaps(sample, any_level=False) if target.focal in (None, gap.absent)]
 
     def _classify(self, sample: Study, x: Matrix, treated: Mask) -> tuple[Vector, Mask]:
         if self._is_e1071:

@@ -7,9 +7,7 @@ from scipy.linalg import block_diag
 
 from pycausalmargin.core.arrays import Matrix, sum_by
 from pycausalmargin.core.effect import Analysis, Effect
-from pycausalmargin.core.errors import (
-    UnsupportedError,
-)
+from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.inference.sandwich import sandwich, total_influence
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.recipe import Recipe

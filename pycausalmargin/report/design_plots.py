@@ -39,7 +39,7 @@ def balance(comparison: Comparison, ax: Any = None, *, interactions: bool = Fals
     shown = shown.sort_values(shown.columns[0], ascending=False)
     ax = new_axes(ax, list_height(len(shown)))
     rows = label_rows(ax, list(shown.index))
-    (before, after) = shown.to_numpy().T
+    before, after = shown.to_numpy().T
     ax.hlines(rows, before, after, color="0.85", zorder=1)
     ax.scatter(before, rows, facecolors="white", edgecolors=ORANGE, label="Before", zorder=2, clip_on=False)
     ax.scatter(after, rows, color=BLUE, label="After", zorder=3, clip_on=False)

@@ -40,8 +40,8 @@ def means_table(result: Result, wald: Wald) -> Table:
         raise UnsupportedError("A hazard ratio or a dose has no arm means. Use survival() or curve().")
     sample, link = result.comparison.sample, result.analysis.link
     on_scale = Wald(sample.arms, result.effect.estimate.values, result.cov, wald.df)
-    (means, slopes) = inverse_link(on_scale.params, link)
-    (low, high) = inverse_link(on_scale.limits(0.05).T, link)[0]
+    means, slopes = inverse_link(on_scale.params, link)
+    low, high = inverse_link(on_scale.limits(0.05).T, link)[0]
     columns = {"mean": means, "std_error": on_scale.errors * slopes, "conf_low": low, "conf_high": high}
     return Table.of(columns, index=pd.Index(sample.arms, name=sample.treatment_name))
 

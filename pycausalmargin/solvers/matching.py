@@ -41,7 +41,7 @@ def has_partner(points: Matrix, treated: Mask, caliper: float) -> Mask:
             place = np.searchsorted(others, points[own, 0])
             found[own] = np.minimum(others[place] - points[own, 0], points[own, 0] - others[place - 1]) <= caliper
         else:
-            (queries, place) = _collapse(points[own])
+            queries, place = _collapse(points[own])
             others = _collapse(points[~own])[0]
             bound = np.full(len(queries), caliper**2 * 1.001 + 1e-30)
             found[own] = (nearest(queries, others, 1, below=bound, reach=caliper)[0][:, 0] >= 0)[place]
@@ -64,8 +64,8 @@ def full_match(points: Matrix, treated: Mask, limits: Limits, caliper: float = n
         first, second = (order[ends] for ends in cover_line(position, side, caliper))
         node[order] = 2 * np.cumsum(np.diff(position, prepend=position[0]) > 0) + side
     else:
-        (own, node[treated]) = _collapse(points[treated])
-        (other, place) = _collapse(points[~treated])
+        own, node[treated] = _collapse(points[treated])
+        other, place = _collapse(points[~treated])
         node[~treated] = place + len(own)
         pairs = _match_nodes(np.vstack([own, other]), len(own), np.bincount(node), limits, caliper)
         if pairs is None:
