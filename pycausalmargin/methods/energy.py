@@ -10,7 +10,8 @@ from pycausalmargin.core.options import check_flag, check_number, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import Method
-from pycausalmargin.models.calibration import calibration_model
+from pycausalmargin.models.calibration import calibration_model, restore_means
+from pycausalmargin.models.expected_sampling import expected_sampling
 from pycausalmargin.models.support import Support
 
 ROW_LIMIT = 50_000
@@ -41,9 +42,9 @@ class Energy(Method):
         from pycausalmargin.solvers.energy import mean_distances, minimise_energy
 
         x = sample.covariates.scaled(sample.sampling)
-        arms = target.reweighted(sample)
+        arms, expected = target.reweighted(sample), expected_sampling(sample)
         goal = Support.of(x, target.weights(sample))
-        sources = [Support.of(x, sample.sampling * sample.in_arm[arm]) for arm in arms]
+        sources = [Support.of(x, expected * sample.in_arm[arm]) for arm in arms]
         points = np.vstack([s.points for s in sources])
         bounds = np.cumsum([0, *(len(s.points) for s in sources)])
         self.check_size(max(len(points), len(goal.points)), ROW_LIMIT, "distinct rows", 'Use method="otci".')
@@ -57,6 +58,6 @@ class Energy(Method):
         weights = np.ones(len(sample))
         for source, mass in zip(sources, np.split(solution.weights, bounds[1:-1]), strict=True):
             weights[source.rows] = source.spread(mass)
-        weights = mean_one(weights, sample.in_arm)
+        weights = mean_one(restore_means(sample, arms, weights, expected), sample.in_arm)
         model = calibration_model(sample, target, sample.covariates.basis, weights)
         return Weighting(weights, model=model, diagnostics={"n_iter": solution.n_iter, "residual": solution.residual})

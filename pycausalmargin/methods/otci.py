@@ -12,6 +12,7 @@ from pycausalmargin.core.options import check_choice, check_count, check_number,
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import Method
+from pycausalmargin.models.expected_sampling import expected_sampling
 from pycausalmargin.models.support import Support
 
 DENSE_LIMIT = 3_000
@@ -110,9 +111,10 @@ class OTCI(Method):
         x = transport_space(sample, population)
         goal, weights = Support.of(x, population), np.ones(len(sample))
         gamma = default_gamma(len(sample)) if self.gamma is None else self.gamma
+        expected = expected_sampling(sample)
         plans, solutions, distances = {}, [], []
         for arm in target.reweighted(sample):
-            source = Support.of(x, sample.sampling * sample.in_arm[arm])
+            source = Support.of(x, expected * sample.in_arm[arm])
             solution = self._solve(source, goal, gamma)
             weights[source.rows] = source.spread(solution.plan.sum(axis=1))
             plans[arm] = TransportPlan(solution.plan, source, goal)

@@ -11,7 +11,8 @@ from pycausalmargin.core.options import check_flag, check_number, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import Method
-from pycausalmargin.models.calibration import calibration_model
+from pycausalmargin.models.calibration import calibration_model, restore_means
+from pycausalmargin.models.expected_sampling import expected_sampling
 from pycausalmargin.models.support import Support
 
 ROW_LIMIT = 20_000
@@ -46,12 +47,13 @@ class OTW(Method):
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Solve for each reweighted arm."""
         x = sample.covariates.scaled(sample.sampling)
+        arms, expected = target.reweighted(sample), expected_sampling(sample)
         weights = np.ones(len(sample))
         penalties = []
         goal, n_iter = Support.of(x, target.weights(sample)), 0
         mean_cost = float(np.average((goal.points - goal.shares @ goal.points) ** 2, 0, goal.shares).sum()) or 1.0
-        for arm in target.reweighted(sample):
-            source = Support.of(x, sample.sampling * sample.in_arm[arm])
+        for arm in arms:
+            source = Support.of(x, expected * sample.in_arm[arm])
             self.check_size(
                 max(len(source.points), len(goal.points)), ROW_LIMIT, "distinct rows a group", 'Use method="otci".'
             )
@@ -61,7 +63,7 @@ class OTW(Method):
             mass, steps = self._solve(source, goal, penalty * mean_cost)
             weights[source.rows], n_iter = source.spread(mass), n_iter + steps
             penalties.append(penalty)
-        weights = mean_one(weights, sample.in_arm)
+        weights = mean_one(restore_means(sample, arms, weights, expected), sample.in_arm)
         model = calibration_model(sample, target, sample.covariates.basis, weights) if self.debias else None
         return Weighting(weights, model=model, diagnostics={"n_iter": n_iter, "penalty": max(penalties)})
 

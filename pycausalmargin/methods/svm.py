@@ -14,7 +14,8 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.diagnostics.relaxed_overlap import refuse_separated
 from pycausalmargin.methods.base import Method
-from pycausalmargin.models.calibration import mutual_balance_model
+from pycausalmargin.models.calibration import mutual_balance_model, restore_means
+from pycausalmargin.models.expected_sampling import expected_sampling
 from pycausalmargin.models.machines import KERNEL_LIMIT, libsvm
 from pycausalmargin.models.support import Support
 from pycausalmargin.solvers.hinge import hinge_dual
@@ -50,7 +51,8 @@ class SVM(Method):
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Fit the machine at each candidate cost."""
         x = sample.covariates.scaled(sample.sampling)
-        arms = [Support.of(x, sample.sampling * own) for own in sample.in_arm]
+        expected = expected_sampling(sample)
+        arms = [Support.of(x, expected * own) for own in sample.in_arm]
         points = np.vstack([arm.points for arm in arms])
         sizes = np.concatenate([arm.sizes for arm in arms])
         if self.kernel == "rbf":
@@ -66,7 +68,7 @@ class SVM(Method):
             raise OverlapError("The machine has no support vectors. Lower the cost.")
         for side, arm in zip((-1, 1), arms, strict=True):
             weights[arm.rows] = arm.spread(dual[sign == side])
-        weights = mean_one(weights, sample.in_arm)
+        weights = mean_one(restore_means(sample, [0, 1], weights, expected), sample.in_arm)
         return Weighting(
             weights,
             model=mutual_balance_model(sample, weights),

@@ -12,6 +12,7 @@ from pycausalmargin.core.weighting import Weighting, WeightModel
 from pycausalmargin.solvers.newton import Minimum, minimise
 
 BALANCED = 1e-7  # in standard deviations
+_SLIGHT_RIDGE = 1e-9  # holds still the directions in which the rows with weight do not vary
 
 
 def tilt(basis: Matrix, base: Vector, goal: Vector, ridge: float = 0.0) -> tuple[Vector, Minimum]:
@@ -66,6 +67,22 @@ def balance_nearly(sample: Study, target: Target, covariates: Covariates, start:
             found = f"Exact mean balance is infeasible for {sample.arm_label(arm)}"
             warn(BalanceWarning(f"{found}; a gap of {gap:.2g} SDs remains."))
     return replace(start, weights=weights, model=calibration_model(sample, target, basis, weights))
+
+
+def restore_means(sample: Study, arms: list[int], weights: Vector, expected: Vector) -> Vector:
+    """Tilt weights that were found for the ``expected`` sampling weights, to give the same means under the actual ones.
+
+    The ratio of the two is noise that would otherwise undo the balance.
+    """
+    if not sample.is_weighted:
+        return weights
+    weights = weights.copy()
+    for arm in arms:
+        rows = np.flatnonzero(sample.in_arm[arm] & (weights > 0))
+        basis = take_rows(sample.covariates.basis, rows)
+        planned, actual = weights[rows] * expected[rows], weights[rows] * sample.sampling[rows]
+        weights[rows] *= tilt(basis, actual / actual.sum(), planned @ basis / planned.sum(), _SLIGHT_RIDGE)[0]
+    return weights
 
 
 def calibration_model(sample: Study, target: Target, basis: Matrix, weights: Vector) -> WeightModel:

@@ -1,0 +1,60 @@
+"""The part of the sampling weights that the covariates explain.
+
+Matching gives a row the mass of the rows that it stands in for, so its own sampling weight ``s`` cancels. That is
+wrong whenever ``s`` depends on the outcome, or on anything else outside the formula. The remedy is to match with
+``E[s | covariates, arm]`` as each row's size, and then to multiply its mass by ``s`` over that expectation.
+"""
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Matrix, Vector, rank_rows, take_rows
+from pycausalmargin.core.study import Study
+from pycausalmargin.models.quantile_steps import quantile_steps
+from pycausalmargin.solvers.newton import minimise
+
+_PRIOR_SD_OF_SLOPE, _PRIOR_SD_OF_STEP = 0.3, 0.1  # on the log scale; a slope is per SD of its covariate
+_LEAST_DISPERSION = 1e-3  # keeps a ridge where the covariates determine the weights
+_CAPPED_ROWS = 2  # so that a lone huge weight cannot steer the fit
+_LARGE_CELL = 30  # identical rows enough that their own mean barely depends on any one of them
+
+
+def expected_sampling(sample: Study) -> Vector:
+    """Estimate ``E[s | covariates, arm]`` for every row. It is positive, and all ones without sampling weights.
+
+    Within each arm, a ridge Poisson regression on the covariates and their deciles gives the estimate. Large groups
+    of identical rows take their own mean.
+    """
+    expected = np.ones(len(sample))
+    if not sample.is_weighted:
+        return expected
+    covariates = sample.covariates
+    x = covariates.scaled() if covariates.columns else covariates.values
+    for rows in map(np.flatnonzero, sample.in_arm):
+        sampling, slopes = sample.sampling[rows], take_rows(x, rows)
+        steps = quantile_steps(covariates, rows, rows)
+        basis = np.vstack([np.ones(len(rows)), slopes.T, steps.T]).T
+        prior_sd = np.repeat([np.inf, _PRIOR_SD_OF_SLOPE, _PRIOR_SD_OF_STEP], [1, slopes.shape[1], steps.shape[1]])
+        cap = np.sort(sampling)[-1 - min(_CAPPED_ROWS, len(rows) // 2)]
+        fitted = _log_linear_fit(basis, np.minimum(sampling, cap), prior_sd)
+        cell = rank_rows([basis[:, 0], *slopes.T])
+        counts = np.bincount(cell)[cell]
+        expected[rows] = np.where(counts >= _LARGE_CELL, np.bincount(cell, sampling)[cell] / counts, fitted)
+    return expected
+
+
+def _log_linear_fit(basis: Matrix, values: Vector, prior_sd: Vector) -> Vector:
+    """The posterior mode of a quasi-Poisson model, refitted once with the dispersion that the first fit leaves."""
+    if np.ptp(values) == 0:
+        return values
+    y = values / values.mean()
+
+    def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:
+        means = np.exp(scores)
+        return (means - y[part] * scores).sum() / len(y), (means - y[part]) / len(y), means[None] / len(y)
+
+    coef, fitted = np.zeros((1, basis.shape[1])), np.ones(len(y))
+    for _ in range(2):
+        dispersion = max(np.mean((y - fitted) ** 2 / fitted), _LEAST_DISPERSION)
+        coef = minimise(basis, loss, coef, ridge=dispersion / prior_sd**2 / len(y)).coef
+        fitted = np.exp(basis @ coef[0]).clip(y.min(), y.max())
+    return fitted * values.mean()

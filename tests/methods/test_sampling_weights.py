@@ -1,0 +1,63 @@
+"""Sampling that depends on something outside the formula must not cancel in the weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from support import effect
+
+import pycausalmargin as cm
+from pycausalmargin.models.expected_sampling import expected_sampling
+
+
+def oversampled(n):
+    """A group with worse outcomes is sampled five times as often, and is not in the formula. There is no effect."""
+    rng = np.random.default_rng(0)
+    x, group = rng.normal(size=n), rng.random(n) < 0.25
+    data = pd.DataFrame({"x": x, "z": rng.normal(size=n), "t": rng.random(n) < expit(x / 2 - 0.5)})
+    data = data.assign(y=3.0 * group + rng.normal(0, 0.1, n), w=np.where(group, 1.0, 5.0))
+    return data[group | (rng.random(n) < 0.2)].reset_index(drop=True)
+
+
+def expectation(data):
+    """`expected_sampling` in the units of the column w."""
+
+    class Probe(cm.Method):
+        def weigh(self, sample, target):
+            found.append(expected_sampling(sample) / sample.sampling * data.w.to_numpy())
+            return super().weigh(sample, target)
+
+    found = []
+    cm.design("t ~ x + z", data, method=Probe(), sampling_weights="w")
+    return found[0]
+
+
+@pytest.mark.parametrize("method", ["otci", "energy", "otw"])
+def test_a_controls_own_weight_counts(method):
+    # If it cancelled, the group would be 62% of the controls and 25% of the treated: a bias of -1.1.
+    fit = cm.att("y ~ t | x + z", oversampled(2500), method, sampling_weights="w", adjust="none")
+    assert abs(effect(fit)) < 3 * fit.bse.iloc[0] < 0.6
+
+
+def test_the_machines_arms_have_the_populations_mean():
+    fit = cm.ato("y ~ t | x + z", oversampled(2500), "svm", sampling_weights="w")
+    np.testing.assert_allclose(fit.means()["mean"], 3 * 0.25, atol=0.2)
+
+
+def test_it_follows_the_covariates_and_not_the_noise():
+    data = oversampled(10_000)
+    truth = np.exp(0.5 * data.x + data.t)
+    data["w"] = truth * np.random.default_rng(1).choice([0.5, 1.5], len(data))
+    assert np.abs(np.log(expectation(data) / truth)).mean() < 0.05
+
+
+def test_one_huge_weight_does_not_steer_it():
+    data = oversampled(2500)
+    before = expectation(data)
+    data.loc[0, "w"] = 500
+    np.testing.assert_allclose(expectation(data), before, rtol=0.05)
+
+
+def test_large_groups_of_identical_rows_take_their_own_mean():
+    data = oversampled(2500).assign(x=lambda d: d.x > 0, z=lambda d: d.z > 0)
+    np.testing.assert_allclose(expectation(data), data.groupby(["t", "x", "z"]).w.transform("mean"))
