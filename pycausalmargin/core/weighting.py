@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, renumber
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,32 +21,48 @@ class Selection:
     leaves: list[Any] | None = None  # where a tree's leaves define the rows
 
 
+Terms: TypeAlias = list[tuple[Matrix, Vector]]
+"""Pairs ``(basis, factor)``, each of which stands for ``basis * factor[:, None]``. Side by side they form a matrix."""
+
+
 @dataclass(frozen=True, eq=False)
 class WeightModel:
-    """How the weights depend on fitted parameters, for the stacked sandwich.
+    """How weights depend on fitted parameters, for the stacked sandwich.
 
-    Each entry is a pair ``(basis, factor)`` that stands for the matrix ``basis * factor[:, None]``. Side by
-    side, ``slopes`` give each log weight's derivative in the parameters, and ``equations`` each row's share
-    of the estimating equations. ``response`` maps a change in those equations to the change in the parameters.
+    Attributes
+    ----------
+    slopes : Terms
+        Each log weight's derivative in the parameters.
+    equations : Terms
+        Each row's share of the estimating equations.
+    response : ndarray
+        Maps a change in those equations to the change in the parameters.
+    population_slopes : Terms or None
+        Like ``slopes``, for the log of `Weighting.population`. None means that it moves with the weights.
     """
 
-    slopes: list[tuple[Matrix, Vector]]
-    equations: list[tuple[Matrix, Vector]]
+    slopes: Terms
+    equations: Terms
     response: Matrix
+    population_slopes: Terms | None = None
 
-    def correction(self, influence: Matrix) -> Matrix:
-        """What fitting the weights adds to ``influence``, an estimate's derivatives in the log weights."""
-        parts = list(chunks(len(influence), len(self.response)))
-        gradient = [
-            sum((influence[part].T * factor[part]) @ basis[part] for part in parts) for basis, factor in self.slopes
-        ]
-        loadings = np.hstack(gradient) @ self.response
-        total = np.zeros(influence.T.shape)
+    def correction(self, in_weights: Matrix, in_population: Matrix | None = None) -> Matrix:
+        """What fitting adds to an estimate's influence values, from its derivatives in the logs of what was fitted."""
+        gradient = _transposed_product(in_weights, self.slopes)
+        if in_population is not None:
+            gradient += _transposed_product(in_population, self.population_slopes or self.slopes)
+        loadings, total = gradient @ self.response, np.zeros(in_weights.T.shape)
         for basis, factor in self.equations:
             own, loadings = np.hsplit(loadings, [basis.shape[1]])
-            for part in parts:
+            for part in chunks(*basis.shape):
                 total[:, part] += (own @ basis[part].T) * factor[part]
         return total.T
+
+
+def _transposed_product(values: Matrix, terms: Terms) -> Matrix:
+    return np.hstack(
+        [sum((values[part].T * factor[part]) @ basis[part] for part in chunks(*basis.shape)) for basis, factor in terms]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +72,21 @@ class Weighting:
     Attributes
     ----------
     sets : ndarray or None
-        Matched sets numbered from zero, with -1 for an unmatched row.
+        Disjoint matched sets numbered from zero, with -1 for an unmatched row.
     score : ndarray or None
-        The fitted chance of treatment, or the fitted dose.
+        The propensity score, or the fitted dose.
     model : WeightModel or None
         Without it, standard errors hold the weights fixed.
     population : ndarray or None
         Each row's share in the target population, where the method defines it (the ATO).
     plans : mapping
         For transport, each reweighted arm's `TransportPlan`.
+    pairs : ndarray of shape (m, 2), or None
+        Matches as (focal row, partner row). A partner may serve in several.
+    uncalibrated : ndarray or None
+        The weights before calibration, if there was one.
+    excluded : ndarray of bool, or None
+        Rows that the method leaves out of the analysis, besides unmatched ones.
     """
 
     weights: Vector
@@ -74,24 +96,37 @@ class Weighting:
     population: Vector | None = None
     plans: Mapping[int, Any] = field(default_factory=dict)
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    pairs: Index | None = None
+    uncalibrated: Vector | None = None
+    excluded: Mask | None = None
 
-    def matched(self, rows: Index) -> "Weighting":
-        """Keep the given rows of a matching."""
-        parts = {name: getattr(self, name) for name in ("weights", "sets", "score")}
-        return replace(self, **{name: values[rows] for name, values in parts.items() if values is not None})
+    @property
+    def is_matched(self) -> bool:
+        """Whether the weights come with matched sets or pairs."""
+        return self.sets is not None or self.pairs is not None
+
+    @property
+    def included(self) -> Mask:
+        """The rows that stay in the analysis."""
+        included = np.ones(len(self.weights), dtype=bool) if self.excluded is None else ~self.excluded
+        if self.sets is not None:
+            return included & (self.sets >= 0)
+        if self.pairs is not None:
+            return included & (np.bincount(self.pairs.ravel(), minlength=len(included)) > 0)
+        return included
+
+    def take(self, rows: Index) -> "Weighting":
+        """Keep the given rows, which are in order and hold every pair."""
+        parts = {name: getattr(self, name) for name in ("weights", "score", "population", "uncalibrated")}
+        return replace(
+            self,
+            **{name: values[rows] for name, values in parts.items() if values is not None},
+            sets=None if self.sets is None else renumber(self.sets[rows]),
+            pairs=None if self.pairs is None else np.searchsorted(rows, self.pairs),
+            excluded=None,
+        )
 
 
 def mean_one(weights: Vector, in_arm: Mask) -> Vector:
     """Rescale weights to average one in each arm."""
     return weights * ((in_arm.sum(axis=1) / (in_arm @ weights)) @ in_arm)
-
-
-def set_weights(sets: Index, in_arm: Mask, sampling: Vector, target: Vector) -> Vector:
-    """Within each matched set, give every arm the set's share of the target population."""
-    weights, matched = np.zeros(len(sets)), sets >= 0
-    totals = np.bincount(sets[matched], target[matched])
-    for rows in in_arm & matched:
-        own = sets[rows]
-        weights[rows] = totals[own] / np.bincount(own, sampling[rows])[own]
-        weights[rows] /= weights[rows].mean()
-    return weights

@@ -10,9 +10,10 @@ from pycausalmargin.core.arrays import Index, Mask, Matrix, members, renumber, s
 from pycausalmargin.core.errors import InputError, OverlapError, OverlapWarning, warn
 from pycausalmargin.core.options import check_column, check_columns, check_number, option
 from pycausalmargin.core.study import Study, Target
-from pycausalmargin.core.weighting import Weighting, set_weights
+from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.glm import expit
+from pycausalmargin.models.matched_weights import set_weights
 from pycausalmargin.models.propensity import finite_log_odds
 
 MAHALANOBIS_LIMIT = 10**13
@@ -101,8 +102,8 @@ class Full(Method):
         sets[sets >= 0] = renumber(sets[sets >= 0])
         if lost := int(((sets < 0) & (target.weights(sample) > 0)).sum()):
             warn(OverlapWarning(f"{lost:,} rows of the target population are unmatched, and the estimate omits them."))
-        weights = set_weights(sets, sample.in_arm, sample.sampling, target.weights(sample))
         score = expit(points[:, 0]) if self.distance == "logit" else sample.numbers.get("distance")
+        weights = set_weights(sets, sample, target, score)
         return Weighting(weights, sets, score, diagnostics={"total_distance": total, "n_sets": int(sets.max()) + 1})
 
     def _points(self, sample: Study) -> Matrix:

@@ -8,8 +8,9 @@ import numpy as np
 from pycausalmargin.core.errors import DataError, InputError
 from pycausalmargin.core.options import check_column, option
 from pycausalmargin.core.study import Study, Target
-from pycausalmargin.core.weighting import Weighting, set_weights
+from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import ALL_ESTIMANDS, ALL_TREATMENTS, Method
+from pycausalmargin.models.matched_weights import set_weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,7 @@ class Given(Method):
                 raise DataError(f"No set in {self.sets} holds a row of every arm.")
             sets = np.where(is_complete, np.cumsum(is_complete) - 1, -1)[codes]
             if not self.weights:
-                return Weighting(set_weights(sets, sample.in_arm, sample.sampling, target.weights(sample)), sets)
+                return Weighting(set_weights(sets, sample, target), sets)
         weights = sample.numbers["weights"]
         if negative := int((weights < 0).sum()):
             raise DataError(f"{self.weights} has {negative:,} negative values, and weights cannot be negative.")

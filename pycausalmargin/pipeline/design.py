@@ -141,11 +141,9 @@ def _weigh(group: Candidates, selection: Selection | None, recipe: Recipe, *, is
         sample = replace(sample, covariates=sample.covariates.pruned(" among the rows kept"))
         recipe.check_treatment(sample)
     weighting = _checked_weights(method, sample, group.target)
-    if weighting.sets is not None and (weighting.sets < 0).any():
-        matched = np.flatnonzero(weighting.sets >= 0)
-        kept = kept[matched]
-        sample = sample.take(matched)
-        weighting = weighting.matched(matched)
+    if not weighting.included.all():
+        included = np.flatnonzero(weighting.included)
+        kept, sample, weighting = kept[included], sample.take(included), weighting.take(included)
     weights = weighting.weights if sample is group.whole else _spread(weighting.weights, kept, len(group.whole), 0)
     balance = Balance(group.whole, group.target, weights)
     return Comparison(

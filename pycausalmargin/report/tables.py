@@ -36,7 +36,9 @@ def counts_table(plan: Plan, comparison: Comparison) -> Table:
     dropped = plan.provenance.dropped[list(comparison.arms) or [0]]
     inside = eligible if comparison.selection is None else (whole.in_arm & comparison.selection.kept).sum(axis=1)
     columns = {"rows_in": eligible + dropped, "missing": dropped, "outside_overlap": eligible - inside}
-    columns |= ({} if comparison.weighting.sets is None else {"unmatched": inside - used}) | {"used": used}
+    if comparison.weighting.is_matched or (inside > used).any():
+        columns["unmatched" if comparison.weighting.is_matched else "no_weight"] = inside - used
+    columns["used"] = used
     if sample.outcome is not None and sample.outcome.kind != "numeric":
         events = sample.outcome.values == 1 if sample.outcome.event is None else sample.outcome.event
         columns["events"] = (sample.in_arm & events).sum(axis=1)
