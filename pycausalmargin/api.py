@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, UnsupportedError, collect
 from pycausalmargin.core.options import check_choice, check_known
 from pycausalmargin.core.progress import progress, running
@@ -53,9 +53,9 @@ def att(
         The last two need ``time``.
     hazard : {"marginal", "conditional", "within_sets"}, optional
     ties : {"efron", "breslow"}
-    cov_type : {"HC0", "model", "bootstrap"}, optional
+    cov_type : {"HC0", "CR1", "model", "bootstrap"}, optional
         The default is the method's own valid variance. The bootstrap takes ``n_boot``.
-    sampling_weights, cluster, strata, by : str, optional
+    sampling_weights, cluster, survey_strata, strata, by : str, optional
         Column names. ``by`` gives a fit for each subgroup.
     missing : {"drop", "raise", "indicator"}
     seed, n_jobs, progress : optional
@@ -190,12 +190,14 @@ class _Call:
             formula = formula_text(formula)
         methods = [recipe.method for recipe in recipes]
         named = self.reading.columns(methods, self.analysis.strata)
-        model = data.model(formula, named, has_outcome=has_outcome)
+        # A column with a caliper stays among the covariates that "." stands for.
+        calipers = {name for m in methods for key, name in m.number_columns().items() if key.startswith("caliper")}
+        model = data.model(formula, [name for name in named if name not in calipers], has_outcome=has_outcome)
         sets = {name for method in methods for name in method.group_columns().get("sets", ())}
         dataset = read_dataset(
             data, model, self.reading, named, sets, None if self.estimand == "dose" else self.estimand
         )
-        return dataset if model.outcome is None else dataset.with_outcome(model.outcome, self.analysis.strata)
+        return dataset if model.outcome is None else dataset.with_outcome(model.outcome, self.analysis)
 
 
 def _is_imputed(data: Any) -> bool:
@@ -232,6 +234,6 @@ def _pool(
         with collect(prefix=prefix + (f"Imputation {number}: " if len(datasets) > 1 else "")) as found:
             if dataset.subset:
                 dataset = replace(dataset, study=replace(dataset.study, covariates=dataset.study.covariates.pruned()))
-            results = run_all_stages(dataset.study, recipe, dataset.focal, call.analysis, call.execution.n_jobs)
-        fits.append(Fit(dataset, results, (*earlier, *found), call.execution))
+            record = run_all_stages(dataset.study, recipe, dataset.focal, call.analysis, call.execution.n_jobs)
+        fits.append(Fit(dataset, record, (*earlier, *found), call.execution))
     return fits[0] if len(fits) == 1 else PooledFit(fits)

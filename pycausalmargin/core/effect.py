@@ -1,39 +1,15 @@
-"""What the outcome stage is asked for, and what it returns."""
+"""Estimates with their influence values, and tests."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.options import Options, check_choice, check_columns, check_count, check_number, option
 
-RATIO_MEASURES = ("ratio", "odds_ratio", "hazard_ratio")
-MEASURES = {
-    "numeric": ("difference", "ratio"),
-    "binary": ("difference", "ratio", "odds_ratio"),
-    "survival": ("hazard_ratio", "rmst", "survival"),
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Analysis(Options):
-    """The options of the outcome stage. None stands for the default of the method and outcome."""
-
-    adjust: str | None = option(None, check_choice, ("none", "linear", "flexible"))
-    measure: str | None = option(None, check_choice, ("difference", *RATIO_MEASURES, "rmst", "survival"))
-    time: float | None = option(None, check_number, 0, exclusive=True)
-    hazard: str | None = option(None, check_choice, ("marginal", "conditional", "within_sets"))
-    ties: str = option("efron", check_choice, ("efron", "breslow"))
-    strata: tuple[str, ...] | None = option(None, check_columns)
-    cov_type: str | None = option(None, check_choice, ("HC0", "model", "bootstrap"))
-    n_boot: int = option(500, check_count, 10)
-
-    @property
-    def link(self) -> str:
-        """The scale on which the measure is a difference."""
-        return {"ratio": "log", "odds_ratio": "logit", "hazard_ratio": "log"}.get(str(self.measure), "identity")
+_BY_ROW = ("influence", "weight_slopes", "population_slopes")
+_COVARIANCES = ("extra_cov", "model_cov")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +24,11 @@ class Estimate:
     weight_slopes : ndarray of shape (n, k), or None
         Derivatives in the log weights, where they differ from ``influence``.
     extra_cov : ndarray of shape (k, k), or None
-        Uncertainty that belongs to no row, such as an outcome model's remaining bias.
+        Uncertainty that belongs to no row, such as the posterior variance of an outcome model's bias.
     model_cov : ndarray of shape (k, k), or None
         The classical covariance, where there is one.
+    population_slopes : ndarray of shape (n, k), or None
+        Derivatives in the log of each row's share of the target population.
     """
 
     values: Vector
@@ -58,36 +36,25 @@ class Estimate:
     weight_slopes: Matrix | None = None
     extra_cov: Matrix | None = None
     model_cov: Matrix | None = None
+    population_slopes: Matrix | None = None
 
     def mapped(self, values: Vector, jacobian: Matrix) -> "Estimate":
         """Carry the estimate through a smooth function, by the delta method."""
-        rows = {name: getattr(self, name) for name in ("influence", "weight_slopes")}
-        covs = {name: getattr(self, name) for name in ("extra_cov", "model_cov")}
-        return replace(
-            self,
-            values=values,
-            **{name: part @ jacobian.T for name, part in rows.items() if part is not None},
-            **{name: jacobian @ part @ jacobian.T for name, part in covs.items() if part is not None},
+        parts = {name: part for name, part in vars(self).items() if part is not None}
+        return Estimate(
+            values,
+            **{name: parts[name] @ jacobian.T for name in _BY_ROW if name in parts},
+            **{name: jacobian @ parts[name] @ jacobian.T for name in _COVARIANCES if name in parts},
         )
 
-
-@dataclass(frozen=True, eq=False)
-class Effect:
-    """One comparison's effect.
-
-    ``estimate`` holds all of the model's parameters (the arms' means on the measure's scale, or regression
-    coefficients), and ``contrasts`` turns them into the reported effects, called ``names``.
-    """
-
-    names: tuple[str, ...]
-    estimate: Estimate
-    contrasts: Matrix
-    details: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def params(self) -> Vector:
-        """The reported effects."""
-        return self.contrasts @ self.estimate.values
+    @classmethod
+    def stacked(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+        """Join estimates of one kind. The covariances that belong to no row are taken to be independent."""
+        parts = {name: [vars(each)[name] for each in estimates] for name in vars(estimates[0])}
+        parts = {name: own for name, own in parts.items() if own[0] is not None}
+        return cls(
+            **{name: block_diag(*own) if name in _COVARIANCES else np.hstack(own) for name, own in parts.items()}
+        )
 
 
 def against_reference(arms: tuple[str, ...]) -> tuple[tuple[str, ...], Matrix]:
@@ -98,22 +65,30 @@ def against_reference(arms: tuple[str, ...]) -> tuple[tuple[str, ...], Matrix]:
 
 @dataclass(frozen=True)
 class ChiSquare:
-    """A chi-squared test."""
+    """A chi-squared test. With a finite ``denominator_df``, the p-value is that of the matching F test."""
 
     statistic: float
     df: int
     pvalue: float
+    denominator_df: float = np.inf
 
     @classmethod
-    def of(cls, values: Vector, covariance: Matrix) -> "ChiSquare":
+    def of(cls, values: Vector, covariance: Matrix, denominator_df: float = np.inf) -> "ChiSquare":
         """Test that normal values have mean zero."""
-        from scipy.special import chdtrc
+        from scipy.special import chdtrc, fdtrc
 
         if not np.isfinite(covariance).all():
             return cls(np.nan, len(values), np.nan)
         statistic = float(values @ np.linalg.pinv(covariance, hermitian=True) @ values)
         df = int(np.linalg.matrix_rank(covariance, hermitian=True))
-        return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
+        if not df:
+            return cls(statistic, df, np.nan)
+        pvalue = chdtrc(df, statistic) if np.isinf(denominator_df) else fdtrc(df, denominator_df, statistic / df)
+        return cls(statistic, df, float(pvalue), denominator_df)
 
     def __str__(self) -> str:
-        return f"chi-squared = {self.statistic:.2f} on {self.df} df, p = {self.pvalue:.3g}"
+        if np.isinf(self.denominator_df):
+            return f"chi-squared = {self.statistic:.2f} on {self.df} df, p = {self.pvalue:.3g}"
+        return (
+            f"F = {self.statistic / self.df:.2f} on {self.df} and {self.denominator_df:.3g} df, p = {self.pvalue:.3g}"
+        )

@@ -3,39 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, order_by, renumber
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, order_by
 from pycausalmargin.core.covariates import Covariates
-
-
-def _take(values: Any, rows: Index) -> Any:
-    return None if values is None else values[rows]
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """An outcome. ``kind`` is "numeric", "binary" or "survival", where ``values`` holds the exit times."""
-
-    name: str
-    kind: str
-    values: Vector
-    event: Mask | None = None
-    entry: Vector | None = None
-    strata: Index | None = None
-    note: str = ""  # how the values were read, where that is not obvious
-
-    @property
-    def link(self) -> str:
-        """The link of its usual regression."""
-        return "logit" if self.kind == "binary" else "identity"
-
-    def take(self, rows: Index) -> "Outcome":
-        """The given rows."""
-        parts = {name: _take(getattr(self, name), rows) for name in ("values", "event", "entry", "strata")}
-        return replace(self, **parts)
+from pycausalmargin.core.errors import UnsupportedError
+from pycausalmargin.core.outcome import Outcome, TimeToEvent
+from pycausalmargin.core.sampling import SamplingDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +42,10 @@ class Study:
         Codes into ``arms``, where 0 is the reference; or the dose, when ``arms`` is empty.
     sampling : ndarray
         Sampling weights with mean one.
-    origins : ndarray or None
-        In a resample, the row that each row copies.
     numbers, groups : mapping
         Columns that a method's options name, by option.
+    row_keys : ndarray or None
+        From the rows' labels in the data. They order rows that agree in everything that a design sees.
     """
 
     covariates: Covariates
@@ -78,13 +53,13 @@ class Study:
     treatment_name: str
     arms: tuple[str, ...]
     sampling: Vector
-    clusters: Index | None = None
-    origins: Index | None = None
+    sampling_design: SamplingDesign
     numbers: Mapping[str, Vector] = field(default_factory=dict)
     groups: Mapping[str, Groups] = field(default_factory=dict)
     dose_terms: DoseTerms | None = None
     outcome: Outcome | None = None
     seed: int = 0
+    row_keys: Index | None = None
 
     def __len__(self) -> int:
         return len(self.treatment)
@@ -112,13 +87,9 @@ class Study:
         return bool(np.ptp(self.sampling) > 0)
 
     @property
-    def units(self) -> Index | None:
-        """Groups of rows that must share a fold, if there are any."""
-        return self.origins if self.clusters is None else self.clusters
-
-    def units_of(self, rows: Index) -> Index | None:
-        """`units` on some rows."""
-        return _take(self.units, rows)
+    def clusters(self) -> Index | None:
+        """Each row's cluster, if there are any."""
+        return self.sampling_design.clusters
 
     @property
     def arm_names(self) -> tuple[str, ...]:
@@ -130,6 +101,13 @@ class Study:
         """The outcome, for stages that run only once it is known."""
         if self.outcome is None:
             raise RuntimeError("The design has not seen an outcome.")
+        return self.outcome
+
+    @property
+    def follow_up(self) -> TimeToEvent:
+        """The outcome, for stages that need a time to event."""
+        if not isinstance(self.outcome, TimeToEvent):
+            raise UnsupportedError("This needs a Surv() outcome.")
         return self.outcome
 
     def arm_label(self, arm: int) -> str:
@@ -147,18 +125,19 @@ class Study:
             covariates=self.covariates.take(rows),
             treatment=self.treatment[rows],
             sampling=self.sampling[rows],
-            clusters=_take(self.clusters, rows),
-            origins=_take(self.origins, rows),
+            sampling_design=self.sampling_design.take(rows),
             numbers={name: values[rows] for name, values in self.numbers.items()},
             groups={name: values[rows] for name, values in self.groups.items()},
+            row_keys=None if self.row_keys is None else self.row_keys[rows],
             outcome=self.outcome and self.outcome.take(rows),
         )
 
     def canonical_order(self) -> Index:
-        """An order that depends on the rows' values alone. The outcome is not among them."""
-        keys = [*self.covariates.values.T, *self.numbers.values(), *(g.codes for g in self.groups.values())]
-        keys += [self.treatment, self.sampling] + ([] if self.clusters is None else [self.clusters])
-        return order_by(keys)
+        """An order that depends on the rows' values and labels alone. The outcome is not among them."""
+        keys: list[Vector | None] = [*self.covariates.values.T, *self.numbers.values()]
+        keys += [groups.codes for groups in self.groups.values()]
+        keys += [self.treatment, self.sampling, self.clusters, self.sampling_design.strata, self.row_keys]
+        return order_by(key for key in keys if key is not None)
 
 
 @dataclass(frozen=True)
@@ -175,11 +154,3 @@ class Target:
     def reweighted(self, study: Study) -> list[int]:
         """The arms that must be made to resemble the target."""
         return [arm for arm in range(len(study.arms)) if arm != self.focal]
-
-
-def assign_folds(n_rows: int, units: Index | None, n_folds: int, seed: int) -> Index:
-    """Deal rows, which should be in a canonical order, into folds. Rows of one unit share a fold."""
-    if units is None:
-        return np.random.default_rng(seed).permutation(n_rows) % n_folds
-    _, first_row, unit = np.unique(units, return_index=True, return_inverse=True)
-    return assign_folds(len(first_row), None, n_folds, seed)[renumber(first_row)][unit]

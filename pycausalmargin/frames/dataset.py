@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Index, Mask, cross
 from pycausalmargin.core.errors import (
     CausalMarginWarning,
@@ -17,11 +19,13 @@ from pycausalmargin.core.errors import (
     warn,
 )
 from pycausalmargin.core.options import Options, check_choice, check_column, check_columns, check_count, option
+from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Groups, Study
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.matrix import build_covariates, check_covariate, fill_missing, plain_name
 from pycausalmargin.frames.roles import dose_terms, read_arms, read_outcome
+from pycausalmargin.frames.sampling import read_sampling_design
 from pycausalmargin.frames.source import Source
 from pycausalmargin.frames.values import Numbers, as_factor, finite_numbers, refuse_variants
 from pycausalmargin.methods.base import Method
@@ -40,13 +44,14 @@ class Reading(Options):
     reference: Any = None
     sampling_weights: str | None = option(None, check_column)
     cluster: str | None = option(None, check_column)
+    survey_strata: str | None = option(None, check_column)
     by: tuple[str, ...] | None = option(None, check_columns)
     missing: str = option("drop", check_choice, ("drop", "raise", "indicator"))
     seed: int = option(0, check_count, 0, 2**31 - 1)
 
     def columns(self, methods: Sequence[Method], strata: tuple[str, ...] | None) -> list[str]:
         """Every column that an option names."""
-        named = [self.sampling_weights, self.cluster, *(self.by or ()), *(strata or ())]
+        named = [self.sampling_weights, self.cluster, self.survey_strata, *(self.by or ()), *(strata or ())]
         for method in methods:
             named += [
                 *method.number_columns().values(),
@@ -119,11 +124,15 @@ class Dataset:
             for key, name in method.number_columns().items()
         }
         groups = {key: self.groups(names) for key, names in method.group_columns().items()}
-        return replace(self, study=replace(self.study, numbers=numbers, groups=groups))
+        keys = None
+        if method.breaks_ties:
+            index = self.source.index[self._complete]
+            keys = index.to_numpy() if index.dtype.kind == "i" else pd.util.hash_pandas_object(index).to_numpy()
+        return replace(self, study=replace(self.study, numbers=numbers, groups=groups, row_keys=keys))
 
-    def with_outcome(self, variable: str, strata: tuple[str, ...] | None) -> "Dataset":
+    def with_outcome(self, variable: str, analysis: Analysis) -> "Dataset":
         """Add an outcome, unless its columns entered the design."""
-        outcome = read_outcome(self.source.value_on(variable, self._complete), plain_name(variable))
+        outcome = read_outcome(self.source.value_on(variable, self._complete), plain_name(variable), analysis.cause)
         used = {
             name for other in (self.model.treatment, *self.model.variables) for name in self.source.inputs(other)[0]
         }
@@ -132,7 +141,7 @@ class Dataset:
                 f"The outcome's column {listing(seen)} is also the treatment or a covariate, so the design would "
                 f'depend on it. Leave it out, as in ". - {seen[0]}".'
             )
-        if strata:
+        if (strata := analysis.strata) and isinstance(outcome, TimeToEvent):
             codes = self.groups(strata).codes
             if (codes < 0).any():
                 raise DataError(f"strata={listing(strata)} is missing in {(codes < 0).sum():,} rows of the design.")
@@ -181,9 +190,9 @@ def read_dataset(
     if reading.sampling_weights:
         sampling = finite_numbers(source.column(reading.sampling_weights).take(complete), reading.sampling_weights)
         sampling = sampling / sampling.mean() if np.ptp(sampling) else np.ones(len(rows))
-    clusters = as_factor(source.column(reading.cluster).take(complete)).used().codes if reading.cluster else None
+    design = read_sampling_design(source, reading.cluster, reading.survey_strata, rows)
     covariates = build_covariates(terms, values, len(rows)).pruned()
-    study = Study(covariates, **treatment, sampling=sampling, clusters=clusters, seed=reading.seed)
+    study = Study(covariates, **treatment, sampling=sampling, sampling_design=design, seed=reading.seed)
     return Dataset(source, model, reading, study, focal, rows, np.ones(n, dtype=bool), missing)
 
 

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
 from pycausalmargin.core.errors import DataError, InputError, listing, suggestion
-from pycausalmargin.core.study import DoseTerms, Outcome
+from pycausalmargin.core.outcome import Binary, Continuous, Outcome, TimeToEvent
+from pycausalmargin.core.study import DoseTerms
+from pycausalmargin.frames.follow_up import read_causes
 from pycausalmargin.frames.values import (
     Factor,
     Numbers,
@@ -100,17 +102,17 @@ def dose_terms(dose: Vector, basis: Matrix, name: str) -> DoseTerms:
     return DoseTerms(names, CubicSpline(doses[spaced], basis[first[spaced]]))
 
 
-def read_outcome(value: Value, name: str) -> Outcome:
+def read_outcome(value: Value, name: str, cause: Any) -> Outcome:
     """Read an outcome. Missing rows stay NaN, since they matter only if the design keeps them."""
     if isinstance(value, Surv):
-        return _read_survival(value, name)
+        return _read_survival(value, name, cause)
     note = ""
     if isinstance(value, Factor):
         value, note = _as_indicator(value, name)
     y = finite_numbers(value, name)
     if y.ndim > 1:
         raise DataError(f"The outcome {name} must be one column.")
-    return Outcome(name, "binary" if ((y == 0) | (y == 1) | np.isnan(y)).all() else "numeric", y, note=note)
+    return (Binary if ((y == 0) | (y == 1) | np.isnan(y)).all() else Continuous)(name, y, note)
 
 
 def _as_indicator(factor: Factor, name: str) -> tuple[Numbers, str]:
@@ -125,24 +127,35 @@ def _as_indicator(factor: Factor, name: str) -> tuple[Numbers, str]:
     return Numbers(np.array([0, 1, np.nan])[factor.with_levels(known).codes]), f"{known[1]} is the event"
 
 
-def _read_survival(value: Surv, name: str) -> Outcome:
-    *times, status = value.parts
-    note, present = "", ~value.missing
+def _read_status(status: Numbers | Factor, present: Mask, name: str) -> tuple[Index, tuple[str, ...], str]:
+    """Read a status that has one kind of event."""
+    note, found = "", as_factor(status).take(np.flatnonzero(present)).used().levels
+    if len(found) > 2:
+        raise DataError(
+            f"The status in {name} has the codes {listing(found)}, as with competing risks. Say which is the event of "
+            f"interest with cause=, as in cause={found[1]!r}."
+        )
     if isinstance(status, Factor):
         status, note = _as_indicator(status, f"The status of {name}")
     codes = finite_numbers(status, name)
-    found = set(np.unique(codes[present]).tolist())
-    if 2 in found and found <= {1, 2}:
+    if "2" in found and set(found) <= {"1", "2"}:
         codes, note = codes - 1, "status 2 is the event and 1 is censoring"
-    elif not found <= {0, 1}:
-        raise DataError(
-            f"The status in {name} has the codes {listing(map(label, sorted(found)))}, as with competing risks. Only "
-            "0/1, 1/2 and logical values are read. For a cause-specific hazard write Surv(time, status == 1)."
-        )
+    elif not np.isin(codes[present], (0, 1)).all():
+        raise DataError(f"The status in {name} has the codes {listing(found)}. Name the event with cause=.")
+    return (codes == 1).astype(np.int64), (), note
+
+
+def _read_survival(value: Surv, name: str, cause: Any) -> Outcome:
+    *times, status = value.parts
+    present = ~value.missing
+    codes, causes, note = (
+        _read_status(status, present, name) if cause is None else read_causes(status, present, name, cause)
+    )
     exit_ = finite_numbers(times[-1], name)
     entry = finite_numbers(times[0], name) if len(times) == 2 else None
     if negative := int((present & ((exit_ if entry is None else entry) < 0)).sum()):
         raise DataError(f"{name} has negative times in {negative:,} rows.")
     if entry is not None and (backwards := int((present & (exit_ <= entry)).sum())):
         raise DataError(f"In {name}, the exit is not after the entry in {backwards:,} rows.")
-    return Outcome(name, "survival", np.where(present, exit_, np.nan), codes == 1, entry, note=note)
+    entry = None if entry is None or not (present & (entry > 0)).any() else entry
+    return TimeToEvent(name, np.where(present, exit_, np.nan), note, status=codes, causes=causes, entry=entry)

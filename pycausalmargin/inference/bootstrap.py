@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, members, order_by, renumber
+from pycausalmargin.core.arrays import Matrix, Vector, order_by
 from pycausalmargin.core.errors import CausalMarginError, ConvergenceError, ModelWarning, collect, warn
 from pycausalmargin.core.parallel import parallel_map
 from pycausalmargin.core.study import Study
@@ -30,14 +30,10 @@ class Resamples:
 
 
 def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme: str, n_jobs: int | None) -> Resamples:
-    """Apply ``refit`` to resamples of rows, or of clusters where there are any.
-
-    The scheme "resample" draws with replacement, and "half" draws half without.
-    """
+    """Apply ``refit`` to resamples of the study's units, drawn by a scheme of `SamplingDesign.resample`."""
     keys = [np.argsort(study.canonical_order())]
     if study.outcome is not None:
-        parts = (study.outcome.values, study.outcome.event, study.outcome.entry, study.outcome.strata)
-        keys = [*study.covariates.values.T, study.treatment, *(np.nan_to_num(p) for p in parts if p is not None), *keys]
+        keys = [*study.covariates.values.T, study.treatment, *map(np.nan_to_num, study.outcome.columns.values()), *keys]
     study = study.take(order_by(keys))
     batches = [(study, refit, scheme, range(start, min(start + _BATCH, n_boot))) for start in range(0, n_boot, _BATCH)]
     results = [result for batch in parallel_map(_run, batches, n_jobs, "Resamples") for result in batch]
@@ -52,16 +48,14 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
 
 
 def _run(study: Study, refit: Callable[[Study], Vector], scheme: str, numbers: range) -> list[Vector | str]:
-    groups = None if study.clusters is None else members(renumber(study.clusters))
-    size = len(study) if groups is None else len(groups)
     results = list[Vector | str]()
     for number in numbers:
-        rng = np.random.default_rng([study.seed, number])
-        units = rng.integers(size, size=size) if scheme == "resample" else rng.permutation(size)[: size // 2]
-        rows: Index = units if groups is None else np.concatenate([groups[unit] for unit in units])
+        rows, factors = study.sampling_design.resample(np.random.default_rng([study.seed, number]), scheme)
+        drawn = study.take(rows)
+        design = replace(drawn.sampling_design, origins=rows if scheme == "resample" else None)
         try:
             with collect(relay=False):
-                results.append(refit(replace(study.take(rows), origins=rows if scheme == "resample" else None)))
+                results.append(refit(replace(drawn, sampling=drawn.sampling * factors, sampling_design=design)))
         except CausalMarginError as error:
             results.append(str(error))
     return results

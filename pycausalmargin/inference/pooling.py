@@ -1,28 +1,50 @@
 """Combining estimates: Rubin's rules over imputations, and heterogeneity across subgroups."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.effect import ChiSquare
+from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.inference.proportions import ProportionContrast, Proportions
 
 
-def rubin(estimates: Matrix, covariances: Matrix, complete_df: float) -> tuple[Vector, Matrix, Vector, Vector]:
+def rubin(estimates: Matrix, covariances: Matrix, complete_df: Vector) -> tuple[Vector, Matrix, Vector, Vector]:
     """Pool (m, k) estimates: their mean, its covariance, degrees of freedom, and the share due to imputation.
 
-    Finite ``complete_df`` gives Barnard and Rubin's degrees of freedom.
+    A finite ``complete_df`` gives Barnard and Rubin's degrees of freedom.
     """
     m = len(estimates)
     between = (1 + 1 / m) * np.atleast_2d(np.cov(estimates.T))
     total = covariances.mean(axis=0) + between
-    share = between.diagonal() / total.diagonal()
-    inverse_df = share**2 / (m - 1)
-    if np.isfinite(complete_df):
-        inverse_df += (complete_df + 3) / ((complete_df + 1) * complete_df * (1 - share))
-    with np.errstate(divide="ignore"):
-        return estimates.mean(axis=0), total, 1 / inverse_df, share
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = np.where(between.diagonal() > 0, between.diagonal() / total.diagonal(), 0)
+        observed_df = (1 - 2 / (complete_df + 3)) * complete_df * (1 - share)
+        return estimates.mean(axis=0), total, 1 / (share**2 / (m - 1) + 1 / observed_df), share
 
 
-def heterogeneity(estimates: Vector, covariance: Matrix, n_groups: int) -> ChiSquare:
+def pool(parts: Sequence[Intervals]) -> tuple[Intervals, Vector]:
+    """Pool the estimates of imputed data sets. Also returns the share of each variance that is due to imputation."""
+    params, covs, dfs = (np.array([getattr(part, name) for part in parts]) for name in ("params", "cov", "df"))
+    values, cov, df, share = rubin(params, covs, dfs.min(axis=0))
+    few_events = {
+        at: _pool_contrasts([part.few_events[at] for part in parts if at in part.few_events], share[at])
+        for at in range(len(values))
+        if 2 * sum(at in part.few_events for part in parts) > len(parts)
+    }
+    return Intervals(parts[0].names, values, cov, df, few_events), share
+
+
+def _pool_contrasts(contrasts: Sequence[ProportionContrast], share: float) -> ProportionContrast:
+    """Average the risks, and take the variance due to imputation out of their effective sizes."""
+    values, sizes, df = np.mean([[each.pair.values, each.pair.sizes, each.pair.df] for each in contrasts], axis=0)
+    correlation = float(np.mean([each.correlation for each in contrasts]))
+    return replace(contrasts[0], pair=Proportions(values, sizes * (1 - share), df), correlation=correlation)
+
+
+def heterogeneity(estimates: Vector, covariance: Matrix, n_groups: int, df: float) -> ChiSquare:
     """Wald's test that the stacked estimates are the same in every group."""
     contrasts = np.kron(np.eye(n_groups)[1:] - np.eye(n_groups)[0], np.eye(len(estimates) // n_groups))
-    return ChiSquare.of(contrasts @ estimates, contrasts @ covariance @ contrasts.T)
+    return ChiSquare.of(contrasts @ estimates, contrasts @ covariance @ contrasts.T, df)

@@ -1,14 +1,21 @@
-"""Covariances from influence values: stacked or with fixed weights, by row, cluster or matched set."""
+"""The covariance and degrees of freedom of any estimate on one weighted sample: effects, curves and tests alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, cross, renumber, sum_by
+from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.effect import Estimate
-from pycausalmargin.core.errors import DataError
+from pycausalmargin.core.errors import DataError, InputError, UnsupportedError
+from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.core.study import Study
-from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.core.weighted_sample import WeightedSample
+from pycausalmargin.inference.leverage import Leverage
+from pycausalmargin.inference.matched_sets import matched_covariance
 
-_FEW_SETS = 10
+# A sampling weight has leverage when it is both this share of its arm's total and this multiple of the average.
+_LARGE_SHARE, _LARGE_MULTIPLE = 0.1, 5
 
 
 def check_units(sample: Study) -> None:
@@ -21,73 +28,97 @@ def check_units(sample: Study) -> None:
             raise DataError(f"The rows used{where} form one cluster, and a standard error needs at least two.")
 
 
-def total_influence(estimate: Estimate, weighting: Weighting, *, fixed_weights: bool) -> Matrix | None:
-    """Each row's influence, including that through the fitted weights unless they are held fixed."""
-    if estimate.influence is None or weighting.model is None or fixed_weights:
-        return estimate.influence
-    slopes = estimate.influence if estimate.weight_slopes is None else estimate.weight_slopes
-    return estimate.influence + weighting.model.correction(slopes)
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """The variance that ``cov_type`` names. ``is_adjusted`` says whether the estimates use the covariates.
 
-
-def sandwich(
-    influence: Matrix, sample: Study, sets: Index | None, focal: int | None, *, scale_clusters: bool, scale_sets: bool
-) -> Matrix:
-    """The covariance of sums of influence values.
-
-    The flags apply the usual small-sample factors: G / (G - 1) for clusters, and that times (n - 1) / (n - 2)
-    for sets. With both clusters and sets, the two-way estimate is used where it exceeds both one-way ones.
+    The default allows for fitting the weights and for leverage. "CR1" leaves out the second, and "HC0" both.
     """
-    by_cluster = None
-    if sample.clusters is not None:
-        by_cluster, count = _by_group(influence, sample.clusters)
-        by_cluster *= count / (count - 1) if scale_clusters else 1
-    if sets is None:
-        return influence.T @ influence if by_cluster is None else by_cluster
-    spread, units = _open_large_sets(influence, sample, sets, focal)
-    by_set, count = _by_group(spread, units)
-    n = len(sets)
-    by_set *= count / max(count - 1, 1) * (n - 1) / max(n - 2, 1) if scale_sets else 1
-    if count < _FEW_SETS:  # their totals may cancel by chance, and with one set they must
-        by_set = _at_least(by_set, influence.T @ influence)
-    if sample.clusters is None or by_cluster is None:
-        return by_set
-    two_way = by_cluster + by_set - _by_group(spread, cross(units, sample.clusters))[0]
-    return _at_least(_at_least(two_way, by_cluster), by_set)
+
+    weighted: WeightedSample
+    cov_type: str | None
+    is_adjusted: bool
+
+    def __post_init__(self) -> None:
+        is_simple = self.weighted.sample.sampling_design.is_simple
+        if self.cov_type == "model" and not is_simple:
+            raise UnsupportedError('cov_type="model" assumes independent rows. Leave it out, or use "CR1".')
+        if self.cov_type == "CR1" and is_simple and not self.weighted.weighting.is_matched:
+            raise InputError('cov_type="CR1" needs cluster=, survey_strata= or matched sets.')
+
+    @cached_property
+    def leverage(self) -> Leverage | None:
+        """The correction for leverage, where it applies."""
+        sample = self.weighted.sample
+        is_needed = not sample.sampling_design.is_simple or _has_large_weight(sample)
+        if self.cov_type not in (None, "bootstrap") or not is_needed:
+            return None
+        return Leverage(sample, self.weighted.weights, is_adjusted=self.is_adjusted)
+
+    def influence(self, estimate: Estimate) -> Matrix | None:
+        """Each row's influence values, as they enter the sandwich."""
+        influence = estimate.influence if self.cov_type == "HC0" else self.weighted.total_influence(estimate)
+        return influence if influence is None or self.leverage is None else influence * self.leverage.scale[:, None]
+
+    def covariance(self, estimate: Estimate, influence: Matrix | None = None) -> Matrix:
+        """The covariance of the estimate, whose `influence` may be given if it is at hand."""
+        if self.cov_type == "model":
+            if estimate.model_cov is None:
+                raise UnsupportedError('This estimator has no classical variance. Leave cov_type out, or use "HC0".')
+            return estimate.model_cov
+        influence = self.influence(estimate) if influence is None else influence
+        if influence is None:
+            return np.full((len(estimate.values),) * 2, np.nan) if estimate.extra_cov is None else estimate.extra_cov
+        design = self.weighted.sample.sampling_design
+        cov = design.covariance(influence) * self._design_factor
+        if self.weighted.weighting.is_matched:
+            small_sample = self._has_small_sample_factor and self.cov_type != "HC0"
+            cov = matched_covariance(
+                influence, self.weighted, None if design.is_simple else cov, small_sample=small_sample
+            )
+        return cov if estimate.extra_cov is None else cov + estimate.extra_cov
+
+    @property
+    def _has_small_sample_factor(self) -> bool:
+        """R's sandwich package applies one, and its survival package does not."""
+        return not isinstance(self.weighted.sample.outcome, TimeToEvent)
+
+    @property
+    def _design_factor(self) -> float:
+        design = self.weighted.sample.sampling_design
+        if self.leverage is not None:
+            return float(np.max([factor for factor, _ in self._against_reference]))
+        is_scaled = design.clusters is not None and design.strata is None and self._has_small_sample_factor
+        return design.n_units / (design.n_units - 1) if is_scaled else 1.0
+
+    @cached_property
+    def _against_reference(self) -> list[tuple[float, float]]:
+        arms = np.eye(len(self.weighted.sample.in_arm))
+        return [self._calibrate(contrast) for contrast in (arms[1:] - arms[0] if len(arms) > 1 else arms)]
+
+    @cached_property
+    def _calibrations(self) -> dict[bytes, tuple[float, float]]:
+        return {}
+
+    def _calibrate(self, contrast: Vector) -> tuple[float, float]:
+        assert self.leverage is not None
+        if (key := contrast.tobytes()) not in self._calibrations:
+            self._calibrations[key] = self.leverage.calibrate(contrast)
+        return self._calibrations[key]
+
+    def df(self, arm_contrasts: Matrix) -> Vector:
+        """The degrees of freedom of estimates that contrast the arms in these ways; infinite for independent rows."""
+        if self.leverage is not None:
+            return np.array([self._calibrate(contrast)[1] for contrast in arm_contrasts])
+        sample = self.weighted.sample
+        design = sample.sampling_design
+        # As svyglm does, a survey's are reduced by the coefficients other than the intercept.
+        coefficients = 0 if design.strata is None else max(len(sample.arms) - 1, 1)
+        return np.full(len(arm_contrasts), max(design.df - coefficients, 1))
 
 
-def _by_group(influence: Matrix, groups: Index) -> tuple[Matrix, int]:
-    sums = sum_by(renumber(groups), influence)
-    return sums.T @ sums, len(sums)
-
-
-def _at_least(covariance: Matrix, floor: Matrix) -> Matrix:
-    """Raise a covariance to the floor in every direction where it falls short."""
-    scales, axes = np.linalg.eigh(covariance - floor)
-    return floor + (axes * np.maximum(scales, 0)) @ axes.T
-
-
-def _open_large_sets(influence: Matrix, sample: Study, sets: Index, focal: int | None) -> tuple[Matrix, Index]:
-    """Give a set with several rows in every arm the influence values of a stratum, with rows as the units.
-
-    Such sets arise from tied rows or from a user's strata, and there may be too few of them to cluster on. Each
-    row holds its deviation within the arm, and rows of the target population share the set's total. The
-    deviations are scaled so that the sum of squares is unbiased in a set of any size.
-    """
-    n_arms = len(sample.arms)
-    cell = sets * n_arms + sample.treatment
-    counts = np.bincount(cell, minlength=(sets.max() + 1) * n_arms).reshape(-1, n_arms)
-    rows = np.flatnonzero((counts.min(axis=1) > 1)[sets])
-    if not len(rows):
-        return influence, sets
-    own_set = sets[rows]
-    own_cell = cell[rows]
-    spread = influence.copy()
-    units = sets.copy()
-    sharers = (counts.sum(axis=1) if focal is None else counts[:, focal])[own_set]
-    size = counts.ravel()[own_cell]
-    deviation = influence[rows] - sum_by(cell, influence)[own_cell] / size[:, None]
-    is_sharer = True if focal is None else sample.in_arm[focal, rows]
-    spread[rows] = deviation * np.sqrt((1 - 1 / sharers) * size / (size - 1))[:, None]
-    spread[rows] += sum_by(sets, influence)[own_set] * (is_sharer / sharers)[:, None]
-    units[rows] = sets.max() + 1 + np.arange(len(rows))
-    return spread, units
+def _has_large_weight(sample: Study) -> bool:
+    if not sample.is_weighted:
+        return False
+    by_arm = [sample.sampling[own] for own in sample.in_arm]
+    return any(own.max() > max(_LARGE_SHARE * own.sum(), _LARGE_MULTIPLE * own.mean()) for own in by_arm)

@@ -14,13 +14,13 @@ def e_value(risk_ratio: float) -> float:
 
 
 def as_risk_ratio(effect: float, measure: str, *, is_rare: bool) -> float:
-    """Approximate a risk ratio from a log ratio, or from a "standardised" difference."""
+    """Approximate a risk ratio from a log "ratio" or "hazard_ratio", or from a "standardised" difference."""
     if measure == "standardised":
         return float(np.exp(0.91 * effect))
     if measure == "ratio" or is_rare:
         return float(np.exp(effect))
     root = np.exp(effect / 2)
-    return float(root if measure == "odds_ratio" else (1 - 0.5**root) / (1 - 0.5 ** (1 / root)))
+    return float((1 - 0.5**root) / (1 - 0.5 ** (1 / root)))
 
 
 def mean_ranges(values: Vector, floor: Vector, movable: Vector, bounds: Sequence[float]) -> Matrix:

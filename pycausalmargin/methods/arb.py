@@ -9,10 +9,10 @@ from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import ConvergenceError, DataError
 from pycausalmargin.core.options import check_number, option
-from pycausalmargin.core.study import Study, Target, assign_folds
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import UNCENSORED, Method
-from pycausalmargin.models.augmentation import arm_shares
 from pycausalmargin.models.training_rows import training_order
 
 _FOLDS, _RESTARTS = 10, 20
@@ -54,11 +54,11 @@ class ARB(Method):
         """Add each arm's weighted residual to its prediction at the target's means."""
         x = _centred(sample, target)
         y = sample.observed.values
-        shares = arm_shares(sample, weighting)
+        shares = WeightedSample(sample, target, weighting).shares
         means, influence = np.empty(len(shares)), np.zeros(shares.T.shape)
         for arm, share in enumerate(shares):
             rows = training_order(sample, np.flatnonzero(sample.in_arm[arm]), share, cap=len(y))
-            folds = assign_folds(len(rows), sample.units_of(rows), _FOLDS, sample.seed)
+            folds = sample.sampling_design.take(rows).folds(_FOLDS, sample.seed)
             if folds.max() < 2:
                 raise DataError(f"arb needs at least three rows or clusters with {sample.arm_label(arm)}.")
             intercept, coef = _elastic_net(x[rows], y[rows], folds)

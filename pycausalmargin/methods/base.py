@@ -1,7 +1,7 @@
 """The base class of methods."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pycausalmargin.core.errors import SizeLimitError, UnsupportedError
 from pycausalmargin.core.options import Options
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.models.corrections import Correction, OwnModel, correction_named
 
 ALL_ESTIMANDS = frozenset({"ATT", "ATC", "ATE", "ATO"})
 ALL_TREATMENTS = frozenset({"binary", "many", "dose"})
@@ -26,8 +27,8 @@ class Method(Options):
     ----------
     estimands, treatments, outcomes : frozenset of str
         What is supported. A dose has the estimand "ATE".
-    adjust, hazard : str
-        The default outcome correction, and the default kind of hazard ratio.
+    adjust, dose_adjust, hazard : str
+        The default outcome correction, another for a dose if that differs, and the default kind of hazard ratio.
     needs_covariates, has_weights, has_own_model, uses_outcome : bool
         A method with its own outcome model (the `estimate` hook) takes no ``adjust``.
         A method that uses the outcome has no design without one.
@@ -48,6 +49,7 @@ class Method(Options):
     treatments: ClassVar[frozenset[str]] = frozenset({"binary", "many"})
     outcomes: ClassVar[frozenset[str]] = frozenset({"numeric", "binary", "survival"})
     adjust: ClassVar[str] = "none"
+    dose_adjust: ClassVar[str | None] = None
     hazard: ClassVar[str] = "marginal"
     needs_covariates: ClassVar[bool] = True
     has_weights: ClassVar[bool] = True
@@ -73,6 +75,15 @@ class Method(Options):
     def estimate(self, sample: Study, target: Target, weighting: Weighting) -> Estimate | None:
         """Return each arm's mean outcome in the target population, or None to leave that to ``adjust``."""
         return None
+
+    def correction(self, adjust: Any) -> Correction:
+        """The outcome model for a value of ``adjust``. The `estimate` hook replaces any but "none"."""
+        named = correction_named(adjust)
+        if type(self).estimate is Method.estimate:
+            return named
+        if self.adjust == "none" and not named.is_applied:
+            raise UnsupportedError(f'{self.name} implements estimate(), so its adjust must not be "none".')
+        return OwnModel(self.estimate, named) if named.is_applied else named
 
     def refuse_sampling_weights(self, sample: Study) -> None:
         """For methods whose definition has no place for them."""

@@ -11,7 +11,7 @@ from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import ConvergenceError, DataError, import_extra
 from pycausalmargin.core.options import check_choice, check_count, check_number, option
 from pycausalmargin.core.progress import progress
-from pycausalmargin.core.study import Study, Target, assign_folds
+from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import OutcomeLearner
 from pycausalmargin.models.training_rows import order_with_outcome
@@ -80,7 +80,7 @@ class CFR(OutcomeLearner):
         network = nn.ModuleList([nn.Sequential(*stack(x.shape[1], *[self.width] * 3)), *heads])
         optimiser = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=1e-4)
         error = nn.BCEWithLogitsLoss() if sample.observed.kind == "binary" else nn.MSELoss()
-        is_held = assign_folds(len(sample), sample.units, 10, sample.seed) < 3
+        is_held = sample.sampling_design.folds(10, sample.seed) < 3
         training, held = (
             [torch.tensor(np.flatnonzero(own & part)) for own in sample.in_arm] for part in (~is_held, is_held)
         )

@@ -47,6 +47,7 @@ class GBM(Method):
     title: ClassVar = "boosted propensity weights"
     reference: ClassVar = "Zhu, Coffman and Ghosh (2015)"
     treatments: ClassVar = ALL_TREATMENTS
+    dose_adjust: ClassVar = "flexible"
     breaks_ties: ClassVar = True
 
     correlation: str = option("pearson", check_choice, ("pearson", "spearman"))
@@ -93,6 +94,7 @@ class GBM(Method):
         return (HistGradientBoostingRegressor if sample.kind == "dose" else HistGradientBoostingClassifier)(
             learning_rate=self.learning_rate,
             max_depth=self.depth,
+            max_leaf_nodes=None,
             min_samples_leaf=10,
             l2_regularization=1.0,
             early_stopping=False,

@@ -67,4 +67,7 @@ class Given(Method):
             raise DataError(f"{self.weights} has {negative:,} negative values, and weights cannot be negative.")
         if not (sample.in_arm @ weights).all():
             raise DataError(f"{self.weights} is zero for every row of an arm.")
-        return Weighting(weights, sets, population=weights if target.estimand == "ATO" else None)
+        population = weights if target.estimand == "ATO" else None
+        # A row of the target population with no weight, as after a caliper, is no longer part of it.
+        excluded = None if population is not None else (weights == 0) & (target.weights(sample) > 0)
+        return Weighting(weights, sets, population=population, excluded=excluded)

@@ -8,7 +8,7 @@ import numpy as np
 from pycausalmargin.core.arrays import Matrix, rank_rows, sum_by
 from pycausalmargin.core.errors import DataError, InputError, OverlapError, UnsupportedError
 from pycausalmargin.core.options import check_column, check_count, option
-from pycausalmargin.core.study import Study, Target, assign_folds
+from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, WeightModel
 from pycausalmargin.methods.base import ALL_ESTIMANDS, ALL_TREATMENTS, Method
 from pycausalmargin.models.dose_density import normal_weighting
@@ -79,6 +79,7 @@ class IPW(Method):
             [(basis, slope) for slope in (tilt_slopes - residuals)[1:]],
             [(basis, sample.shares * residual) for residual in residuals[1:]],
             np.linalg.pinv(propensity.fit.hessian, 1e-13, hermitian=True),
+            [(basis, slope) for slope in tilt_slopes[1:]] if target.estimand == "ATO" else None,
         )
         return propensity_weighting(chances, sample, target, model, n_iter=propensity.fit.n_iter)
 
@@ -92,9 +93,10 @@ class IPW(Method):
             if outside := int(((scores <= 0) | (scores >= 1)).sum()):
                 raise DataError(f"{self.scores} must lie strictly between 0 and 1, but {outside:,} values do not.")
             return np.stack([1 - scores, scores])
-        folds = assign_folds(len(sample), sample.units, self.folds, sample.seed)
-        chances = cross_fit(self.classifier, sample, sample.treatment, np.ones(len(sample), dtype=bool), folds)
-        same = rank_rows(sample.covariates.values.T)  # identical rows may sit in different folds
+        chances = cross_fit(self.classifier, sample, sample.treatment, np.ones(len(sample), dtype=bool), self.folds)
+        # Rows that agree in arm and covariates may sit in different folds, by their order alone. Averaging over
+        # them is averaging over that order. Across arms it would let each row see its own label.
+        same = rank_rows([*sample.covariates.values.T, sample.treatment])
         chances = (sum_by(same, chances.T) / np.bincount(same)[:, None])[same].T
         if impossible := int((chances[sample.in_arm] == 0).sum()):
             raise OverlapError(

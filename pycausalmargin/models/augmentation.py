@@ -1,4 +1,4 @@
-"""Weighted means of each arm, plain or corrected by an outcome model."""
+"""Each arm's mean: an outcome model averaged over the population, plus the weighted mean of its residuals."""
 
 from dataclasses import dataclass
 
@@ -6,62 +6,98 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.effect import Estimate
-from pycausalmargin.core.study import Study, Target
-from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.models.flexible import fit_flexible
+from pycausalmargin.core.study import Study
+from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.models.glm import expit, fit_glm, logit
-from pycausalmargin.models.regression import Regression, fit_linear, heavy_row_allowance
-from pycausalmargin.models.training_rows import draw_population, training_order
+from pycausalmargin.models.regression import Regression, heavy_row_allowance
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """An outcome model's predictions for one arm, at every row that matters.
+    """An outcome model's predictions for one arm, with its residuals' weighted mean taken into them.
 
-    ``implied`` is the weight that the model adds to each residual, and ``bias_variance`` what its penalty
-    leaves uncertain.
+    Attributes
+    ----------
+    values : ndarray
+        Their average over the population is the arm's corrected mean.
+    residual_weights : ndarray
+        The weight of each row's residual in that average, with the model held fixed.
+    implied, through_model : ndarray or float
+        The weight that fitting the model adds to each row, and the row's influence through it.
+    posterior_variance : float
+        That of the bias that the model's penalty leaves.
     """
 
     values: Vector
+    residual_weights: Vector
     implied: Vector | float = 0.0
-    bias_variance: float = 0.0
+    through_model: Vector | float = 0.0
+    posterior_variance: float = 0.0
+
+    @classmethod
+    def held_fixed(cls, values: Vector, y: Vector, share: Vector) -> "Prediction":
+        """From cross-fitted predictions, whose own error is of second order."""
+        return cls(values + share @ (y - values), share)
 
     def trust(self, correction: float) -> float:
-        """How much of a correction to apply. One no larger than its own doubt is mostly extrapolation."""
-        doubt = self.bias_variance
-        return 1 / (1 + (doubt / max(correction**2, 1e-12 * doubt)) ** 2) if doubt > 0 else 1.0
+        """Shrink a correction when its posterior variance is large beside its square."""
+        variance = self.posterior_variance
+        return 1 / (1 + (variance / max(correction**2, 1e-12 * variance)) ** 2) if variance > 0 else 1.0
 
-    def extra_variance(self, trust: float, shares: Vector, residual: Vector) -> float:
+    def extra_variance(self, trust: float, residual: Vector, sampling: Vector) -> float:
         """What a penalised model adds to the variance beyond its influence values."""
-        if not self.bias_variance > 0:
+        if not self.posterior_variance > 0:
             return 0.0
-        total_weights = shares + trust * self.implied
-        return trust * self.bias_variance + heavy_row_allowance(total_weights[:, None], residual)[0, 0]
+        total_weights = self.residual_weights + trust * self.implied
+        return trust * self.posterior_variance + heavy_row_allowance(total_weights[:, None], residual, sampling)[0, 0]
 
 
-def arm_shares(sample: Study, weighting: Weighting) -> Matrix:
-    """An (arms, rows) table of weights, sampling weights included, that sum to one in each arm."""
-    shares = sample.in_arm * (weighting.weights * sample.sampling)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+def predict_arm(
+    model: Regression, x: Matrix, training: Index, y: Vector, population: Vector, share: Vector, *, on_log_odds: bool
+) -> Prediction:
+    """Apply a regression to an arm whose weights are ``share``.
+
+    With ``on_log_odds`` the residuals enter as a shift of the log odds, so that risks stay between 0 and 1.
+    """
+    needed = (population > 0) | (share > 0)
+    loadings = np.column_stack([population, -share]) if on_log_odds else (population - share)[:, None]
+    values, on_residuals, posterior = model.trace(x, training, loadings, needed)
+    blend = np.ones(loadings.shape[1])
+    if on_log_odds:
+        shifted = _shift_log_odds(values, y, share)
+        slopes = shifted * (1 - shifted) + 1e-300
+        blend[1] = (population @ slopes) / (share @ slopes)
+        if model.link == "logit":
+            loadings *= (slopes / (values * (1 - values) + 1e-300))[:, None]
+            on_residuals = model.trace(x, training, loadings, needed)[1]
+    else:
+        shifted = values + share @ (y - values)
+    implied = np.zeros(len(y))
+    implied[training] = on_residuals @ blend
+    return Prediction(shifted, blend[-1] * share, implied, implied * (y - values), float(blend @ posterior @ blend))
 
 
-def population_shares(sample: Study, target: Target, weighting: Weighting) -> Vector:
-    """Each row's share of the target population."""
-    shares = target.weights(sample) if weighting.population is None else weighting.population * sample.sampling
-    return shares / shares.sum()
+def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
+    rows, risk = np.flatnonzero(share), float(share @ y)
+    if not 1e-12 < risk < 1 - 1e-12:
+        return np.full(len(y), round(risk), dtype=float)
+    is_risk = (fitted >= 0).all() and (fitted <= 1).all()
+    margin = 1e-12 if is_risk else min(risk, 1 - risk) / 100
+    offset = logit(np.clip(fitted, margin, 1 - margin))
+    return expit(
+        offset + fit_glm(np.ones((len(rows), 1)), y[rows], share[rows], "logit", offset=offset[rows]).coef[0, 0]
+    )
 
 
-def weighted_means(sample: Study, weighting: Weighting) -> Estimate:
+def weighted_means(weighted: WeightedSample) -> Estimate:
     """The Hajek mean of each arm."""
-    y, shares = sample.observed.values, arm_shares(sample, weighting)
-    means = shares @ y
-    residual = y - means[sample.treatment]
-    full = weighting.weights * sample.sampling
-    noise = full @ residual**2 / max(np.count_nonzero(full) - len(means), 1)
+    sample, weights, shares = weighted.sample, weighted.weights, weighted.shares
+    means = shares @ sample.observed.values
+    residual = sample.observed.values - means[sample.treatment]
+    noise = weights @ residual**2 / max(np.count_nonzero(weights) - len(means), 1)
     shares *= residual
     lone = lone_row_variance(sample, residual)
-    return Estimate(means, shares.T, extra_cov=lone, model_cov=np.diag(noise / (sample.in_arm @ full)))
+    return Estimate(means, shares.T, extra_cov=lone, model_cov=np.diag(noise / (sample.in_arm @ weights)))
 
 
 def lone_row_variance(sample: Study, residual: Vector) -> Matrix:
@@ -70,72 +106,20 @@ def lone_row_variance(sample: Study, residual: Vector) -> Matrix:
     return np.diag(is_lone * (residual @ residual / max(len(residual) - len(is_lone), 1)))
 
 
-def augmented_means(
-    sample: Study, target: Target, weighting: Weighting, predictions: dict[int, Prediction], *, targeted: bool
-) -> Estimate:
-    """Average each model over the population and add its arm's weighted residual.
-
-    With ``targeted``, a binary outcome's residual enters as a shift of the log odds, so risks stay between 0 and 1.
-    """
+def augmented_means(weighted: WeightedSample, predictions: dict[int, Prediction]) -> Estimate:
+    """Correct the mean of each arm that has predictions."""
+    sample, shares, population = weighted.sample, weighted.shares, weighted.population
     y = sample.observed.values
-    is_shifted = targeted and sample.observed.kind == "binary"
-    shares = arm_shares(sample, weighting)
-    population = population_shares(sample, target, weighting)
     plain = shares @ y
     means, slopes = plain.copy(), (shares * (y - plain[:, None])).T
-    influence, bias = slopes.copy(), np.zeros(len(means))
+    influence, in_population, extra = slopes.copy(order="F"), np.zeros(slopes.shape, order="F"), np.zeros(len(means))
     for arm, prediction in predictions.items():
-        share, fitted = shares[arm], prediction.values
-        fitted = _shift_log_odds(fitted, y, share) if is_shifted else fitted + share @ (y - fitted)
-        average = population @ fitted
+        average, residual = population @ prediction.values, y - prediction.values
         trust = prediction.trust(average - plain[arm])
         means[arm] += trust * (average - plain[arm])
-        slopes[:, arm] = share * (y - fitted)
-        through_model = trust * prediction.implied * (y - prediction.values)
-        influence[:, arm] = slopes[:, arm] + population * (fitted - average) + through_model
-        bias[arm] = prediction.extra_variance(trust, share, y - fitted)
-    return Estimate(means, influence, slopes, np.diag(bias) + lone_row_variance(sample, y - plain[sample.treatment]))
-
-
-def _shift_log_odds(fitted: Vector, y: Vector, share: Vector) -> Vector:
-    rows, risk = np.flatnonzero(share), float(share @ y)
-    if not 1e-12 < risk < 1 - 1e-12:
-        return np.full(len(y), round(risk), dtype=float)
-    margin = min(risk, 1 - risk) / 100
-    offset = logit(np.clip(fitted, margin, 1 - margin))
-    return expit(
-        offset + fit_glm(np.ones((len(rows), 1)), y[rows], share[rows], "logit", offset=offset[rows]).coef[0, 0]
-    )
-
-
-def _apply_regression(model: Regression, x: Matrix, training: Index, loadings: Vector, needed: Vector) -> Prediction:
-    """Predict the ``needed`` rows, and trace ``loadings @ predictions`` back to the training rows."""
-    others = needed.copy()
-    others[training] = False
-    values, implied = np.zeros(len(x)), np.zeros(len(x))
-    values[others], gradient = model.predict(x[others], loadings[others, None])
-    values[training] = model.fitted
-    on_residuals, bias = model.propagate(gradient, loadings[training, None])
-    implied[training] = on_residuals[:, 0]
-    return Prediction(values, implied, float(bias[0, 0]))
-
-
-def corrected_means(
-    sample: Study, target: Target, weighting: Weighting, adjust: str, *, targeted: bool = True
-) -> Estimate:
-    """Correct each reweighted arm's mean with a "linear" or "flexible" model fitted to that arm."""
-    y, x = sample.observed.values, sample.covariates.scaled()
-    shares = arm_shares(sample, weighting)
-    population = population_shares(sample, target, weighting)
-    landmarks = x[draw_population(sample, population)] if adjust == "flexible" else x[:0]
-    predictions = {}
-    for arm in target.reweighted(sample):
-        rows = np.flatnonzero(sample.in_arm[arm])
-        if adjust == "flexible":
-            rows = training_order(sample, rows, shares[arm])
-            model = fit_flexible(x[rows], y[rows], landmarks, units=sample.units_of(rows), seed=sample.seed)
-        else:
-            model = fit_linear(x[rows], y[rows], sample.sampling[rows], sample.observed.link)
-        needed = (population > 0) | (shares[arm] > 0)
-        predictions[arm] = _apply_regression(model, x, rows, population - shares[arm], needed)
-    return augmented_means(sample, target, weighting, predictions, targeted=targeted)
+        slopes[:, arm] = prediction.residual_weights * residual
+        in_population[:, arm] = population * (prediction.values - average)
+        influence[:, arm] = slopes[:, arm] + in_population[:, arm] + trust * prediction.through_model
+        extra[arm] = prediction.extra_variance(trust, residual, sample.sampling)
+    extra_cov = np.diag(extra) + lone_row_variance(sample, y - plain[sample.treatment])
+    return Estimate(means, influence, slopes, extra_cov, population_slopes=in_population)

@@ -12,6 +12,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, renumber, snap, sum_by
 from pycausalmargin.models.features import Features
+from pycausalmargin.models.likelihoods import Likelihood
 from pycausalmargin.models.regression import Regression
 
 _ROUNDS = 6
@@ -95,31 +96,33 @@ class WithBreaks:
 class BreakSearch:
     """The training rows, sorted once along each axis. Rows of one of the ``units`` count as one piece of evidence."""
 
-    def __init__(self, axes: Axes, x: Matrix, y: Vector, units: Index | None) -> None:
+    def __init__(self, axes: Axes, x: Matrix, likelihood: Likelihood, units: Index | None) -> None:
         self.ranked = axes.ranked
         self.columns = axes(x)
         by_rank = self.columns[self.ranked]
         self.orders = np.argsort(by_rank, axis=1)
         self.sorted = np.take_along_axis(by_rank, self.orders, axis=1)
-        self.y = y
+        self.likelihood = likelihood
         self.units = None if units is None else renumber(units)
 
     def extend(self, terms: list[Term], ridge: Regression) -> list[Term]:
         """Add to ``terms``, which ``ridge`` already holds, those that explain its residuals."""
-        residual = self.y - ridge.training @ ridge.coef
-        if residual.std() < 1e-5 * self.y.std():
+        root = np.sqrt(ridge.row_weights)  # least squares on rows times this is the weighted fit
+        residual = root * (ridge.fitted + ridge.residual - ridge.training @ ridge.coef)
+        if residual.std() < 1e-5 * self.likelihood.response.std():
             return terms
+        least_noise = self.likelihood.least_noise / residual.var()
         residual /= residual.std()
         terms, absorbed = list(terms), list[Vector]()
         for _ in range(_ROUNDS):
-            proposals = self._propose(terms, residual)
-            values = evaluate(proposals, self.columns)
-            unexplained = values - (values @ ridge.training @ ridge.inverse) @ ridge.training.T
+            proposals = self._propose(terms, residual, root)
+            values = evaluate(proposals, self.columns) * root
+            unexplained = values - ((values * root) @ ridge.training @ ridge.inverse) @ ridge.training.T * root
             for direction in absorbed:
                 unexplained -= np.outer(values @ direction, direction)
             n_before = len(terms)
             for _ in range(_TERMS_PER_ROUND):
-                best = self._best(values, unexplained, residual, ridge.leverage)
+                best = self._best(values, unexplained, residual, ridge.leverage, least_noise)
                 if best is None:
                     break
                 size = np.sqrt(values[best] @ unexplained[best])
@@ -140,13 +143,14 @@ class BreakSearch:
             parents += [term] if len(term) < _MOST_PIECES else [term[:at] + term[at + 1 :] for at in range(len(term))]
         return list(dict.fromkeys(parents))
 
-    def _propose(self, terms: list[Term], residual: Vector) -> list[Term]:
+    def _propose(self, terms: list[Term], residual: Vector, root: Vector) -> list[Term]:
         from pycausalmargin.solvers.cuts import best_cuts
 
         found = []
         for parent in self._parents(terms):
             axes = slice(_COLUMNS_IN_PRODUCTS if parent else None)
-            gains, cuts = best_cuts(evaluate([parent], self.columns)[0], residual, self.orders[axes], self.sorted[axes])
+            factor = evaluate([parent], self.columns)[0] * root
+            gains, cuts = best_cuts(factor, residual, self.orders[axes], self.sorted[axes])
             # Single precision, so that rounding error does not choose between equal gains.
             scored = zip(gains.astype(np.float32).tolist(), self.ranked[axes].tolist(), cuts.tolist(), strict=True)
             found += [(gain, parent, column, cut) for gain, column, cut in scored if gain > 0]
@@ -157,7 +161,9 @@ class BreakSearch:
             proposals += [parent, tuple(sorted((*parent, Piece(column))))] if parent else []
         return [term for term in dict.fromkeys(proposals) if term not in terms]
 
-    def _best(self, values: Matrix, unexplained: Matrix, residual: Vector, leverage: Vector) -> int | None:
+    def _best(
+        self, values: Matrix, unexplained: Matrix, residual: Vector, leverage: Vector, least_noise: float
+    ) -> int | None:
         """The proposal that gains most among those that stand out from the noise of their own rows.
 
         One outlier raises that noise as much as the gain, so it earns no term.
@@ -171,6 +177,6 @@ class BreakSearch:
         for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
             scores = unexplained[at] * noise
             scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]
-            if gains[at] > _STANDS_OUT * (scores @ scores) / (unexplained[at] @ unexplained[at]):
+            if gains[at] > _STANDS_OUT * max((scores @ scores) / (unexplained[at] @ unexplained[at]), least_noise):
                 return int(at)
         return None

@@ -6,24 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, gram
-from pycausalmargin.core.study import Outcome
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, gram
+from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.solvers.newton import solve_semidefinite
 
 
-def risk_sets(outcome: Outcome, strata: Index | None = None) -> Any:
-    """The outcome's `RiskSets`. numba is imported only when they are first needed."""
+def risk_sets(outcome: TimeToEvent, strata: Index | None = None, events: Mask | None = None) -> Any:
+    """The `RiskSets` of some events, by default those of interest. numba is imported only when first needed."""
     from pycausalmargin.solvers.risk_sets import RiskSets
 
-    assert outcome.event is not None
-    return RiskSets.of(outcome.values, outcome.event, outcome.entry, strata)
+    return RiskSets.of(outcome.values, outcome.events if events is None else events, outcome.entry, strata)
 
 
 class PartialLikelihood:
     """The data of one model. Each event is a step; under Efron, tied events leave the risk set by fractions."""
 
-    def __init__(self, sets: Any, x: Matrix, weights: Vector, ties: str) -> None:
-        self.sets, self.weights = sets, weights
+    def __init__(self, sets: Any, x: Matrix, weights: Vector, ties: str, offset: Vector | float = 0.0) -> None:
+        self.sets, self.weights, self.offset = sets, weights, offset
         self.with_one = np.ones((len(x), 1 + x.shape[1]))
         self.x = np.subtract(x, x.mean(axis=0), out=self.with_one[:, 1:])
         self.variances = np.einsum("ic,ic->c", self.x, self.x) / len(x)
@@ -45,7 +44,7 @@ class CoxPoint:
 
     def __init__(self, data: PartialLikelihood, coef: Vector) -> None:
         self.data, self.coef, sets = data, coef, data.sets
-        score = np.clip(data.x @ coef, -300, 300)
+        score = np.clip(data.x @ coef + data.offset, -300, 300)
         self.risk = data.weights * np.exp(score)
         terms = data.with_one * self.risk[:, None]
         sums = sets.at_risk(terms).take(sets.slot, axis=0)
@@ -65,6 +64,11 @@ class CoxPoint:
         if self.data.has_fractions:
             sums[sets.events] -= sets.by_slot(steps * self.data.fraction[:, None]).take(sets.slot, axis=0)
         return sums
+
+    @property
+    def expected(self) -> Vector:
+        """Each row's weighted expected number of events."""
+        return self.risk * self._cumulate(self.hazard[:, None])[:, 0]
 
     def score(self, factor: Vector | float = 1.0) -> Vector:
         """The gradient."""

@@ -16,6 +16,11 @@ def logit(chance: Matrix) -> Matrix:
     return np.log(chance) - np.log1p(-chance)
 
 
+def on_link(mean: Matrix, link: str) -> Matrix:
+    """Put a mean on the scale of the link "identity", "log" or "logit"."""
+    return mean if link == "identity" else np.log(mean) if link == "log" else logit(mean)
+
+
 def inverse_link(score: Matrix, link: str) -> tuple[Matrix, Matrix]:
     """Return the mean at a score, and its derivative."""
     if link == "identity":

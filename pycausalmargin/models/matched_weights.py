@@ -39,7 +39,7 @@ def pair_weights(pairs: Index, sample: Study, score: Vector | None = None) -> Ve
     """Share each focal row's weight among its partners. ``pairs`` lists (focal row, partner row)."""
     focal, partners = pairs.T
     sizes = np.bincount(focal, _expected_sampling(sample, score)[partners])
-    weights = np.bincount(partners, sample.sampling[focal] / sizes[focal], len(sample))
+    weights: Vector = np.bincount(partners, sample.sampling[focal] / sizes[focal], len(sample))
     weights /= weights[weights > 0].mean()
     weights[focal] = 1
     return weights

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector, chunks, gram
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, gram
 from pycausalmargin.core.covariates import independent_columns
 from pycausalmargin.models.glm import fit_glm, inverse_link
 
@@ -20,6 +20,8 @@ class Regression:
         The features of the training rows.
     fitted : ndarray of shape (n,)
         Predictions for the training rows; out of fold, for a flexible model.
+    residual : ndarray of shape (n,)
+        What those leave of the outcome, or of a hazard model's working response.
     inverse : ndarray of shape (q, q)
         The inverse of the penalised information.
     prior : ndarray of shape (q,)
@@ -32,6 +34,7 @@ class Regression:
     training: Matrix
     row_weights: Vector
     fitted: Vector
+    residual: Vector
     coef: Vector
     inverse: Matrix
     prior: Vector
@@ -47,6 +50,20 @@ class Regression:
             predictions[part], slope = inverse_link(features @ self.coef, self.link)
             gradient += features.T @ (loadings[part] * slope[:, None])
         return predictions, gradient
+
+    def trace(
+        self, x: Matrix, training: Index, loadings: Matrix, needed: Mask, less: Matrix | float = 0.0
+    ) -> tuple[Vector, Matrix, Matrix]:
+        """Predict the ``needed`` rows of ``x``, among which are the ``training`` rows, and `propagate` the loadings.
+
+        ``less`` is taken from their gradient in the coefficients.
+        """
+        others = needed.copy()
+        others[training] = False
+        values = np.zeros(len(x))
+        values[others], gradient = self.predict(x[others], loadings[others])
+        values[training] = self.fitted
+        return values, *self.propagate(gradient - less, loadings[training])
 
     def propagate(self, gradient: Matrix, loadings: Matrix) -> tuple[Matrix, Matrix]:
         """Return the weights that sums of predictions put on the training residuals, and the variance of the bias.
@@ -81,16 +98,17 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
             # Some cell has no events, or only events: a faint prior keeps the coefficients finite.
             fit = fit_glm(training, y, weights, link, ridge=1e-3 / len(y))
         coef, inverse = fit.coef[0], np.linalg.inv(fit.hessian) / weights.sum()
-    return Regression(
-        features, training, weights, inverse_link(training @ coef, link)[0], coef, inverse, 0 * coef, 0 * y, link
-    )
+    fitted = inverse_link(training @ coef, link)[0]
+    return Regression(features, training, weights, fitted, y - fitted, coef, inverse, 0 * coef, 0 * y, link)
 
 
-def heavy_row_allowance(weights: Matrix, residual: Vector) -> Matrix:
+def heavy_row_allowance(weights: Matrix, residual: Vector, sampling: Vector) -> Matrix:
     """Variance to add where the few rows with the largest weights happen to have small residuals.
 
-    It lifts ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows.
+    It lifts ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows. The
+    sampling weights count as part of the residuals, since they may depend on the outcome.
     """
+    weights, residual = weights / sampling[:, None], residual * sampling
     size = np.linalg.norm(weights, axis=1)
     scales, axes = np.linalg.eigh(gram(weights, size @ residual**2 / max(size.sum(), 1e-300) - residual**2))
     return (axes * scales.clip(0)) @ axes.T

@@ -12,9 +12,9 @@ _POPULATION_SAMPLE = 400
 def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOST_TRAINING_ROWS) -> Index:
     """Put rows in an order that depends on their values alone, and cap their number.
 
-    Past the cap, rows are drawn with a preference for those that carry weight.
+    Past the cap, rows are drawn with a preference for a high ``priority``, which must not depend on the outcome.
     """
-    keys = [*sample.covariates.values.T, sample.treatment, sample.observed.values, priority]
+    keys = [*sample.covariates.values.T, sample.treatment, *sample.observed.columns.values(), priority, sample.sampling]
     keys += [] if sample.clusters is None else [sample.clusters]
     rows = rows[order_by(key[rows] for key in keys)]
     if len(rows) <= cap:
@@ -26,6 +26,11 @@ def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOS
 def order_with_outcome(sample: Study) -> Index:
     """`training_order` of all rows, however many."""
     return training_order(sample, np.arange(len(sample)), sample.sampling, cap=len(sample))
+
+
+def fold_units(sample: Study, rows: Index) -> Index | None:
+    """The groups of those rows that must be held out together, if there are any."""
+    return sample.sampling_design.take(rows).fold_units
 
 
 def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:

@@ -1,1 +1,14 @@
-"""From weights and an outcome to an effect with its influence values."""
+"""From weights and an outcome to an effect with its influence values, and the measures of each type of outcome."""
+
+from pycausalmargin.core.outcome import Binary, Continuous, Outcome, TimeToEvent
+from pycausalmargin.outcomes.curve_measures import RestrictedMean, Risk, RiskRatioByTime, Survival
+from pycausalmargin.outcomes.hazards import HazardRatio
+from pycausalmargin.outcomes.means import MeanDifference, MeanRatio, OddsRatio, RiskDifference, RiskRatio
+from pycausalmargin.outcomes.measure import Measure
+
+MEASURES: dict[type[Outcome], tuple[type[Measure], ...]] = {
+    Continuous: (MeanDifference, MeanRatio),
+    Binary: (RiskDifference, RiskRatio, OddsRatio),
+    TimeToEvent: (HazardRatio, Risk, RiskRatioByTime, Survival, RestrictedMean),
+}
+"""The default comes first."""

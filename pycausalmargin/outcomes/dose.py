@@ -1,31 +1,49 @@
 """The response to a dose: a model for the mean outcome if everyone received each dose."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, gram
-from pycausalmargin.core.effect import Analysis, Effect, Estimate
+from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import ConvergenceError
-from pycausalmargin.core.study import Study
-from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.core.weighted_sample import WeightedSample
+from pycausalmargin.models.corrections import Correction
 from pycausalmargin.models.glm import fit_glm, inverse_link
 from pycausalmargin.models.regression import heavy_row_allowance
-from pycausalmargin.outcomes.dose_basis import DoseBasis, dose_names
+from pycausalmargin.outcomes.dose_basis import DoseBasis, check_doses, dose_names
 from pycausalmargin.outcomes.dose_model import AverageCurve, OutcomeModel
+from pycausalmargin.outcomes.effect import Effect
 
 
-def dose_effect(sample: Study, weighting: Weighting, analysis: Analysis) -> Effect:
+@dataclass(frozen=True, eq=False)
+class DoseEffect(Effect):
+    """The coefficients of a curve on ``basis``. ``limits`` is the range of what the curve shows."""
+
+    basis: DoseBasis
+    limits: tuple[float, float]
+
+    def dose_rows(self, doses: Vector) -> Matrix:
+        """The basis at those doses."""
+        return self.basis(check_doses(self.weighted.sample, doses))
+
+    def parameters_of(self, other: Effect) -> Vector:
+        """Each resample standardises the basis afresh."""
+        assert isinstance(other, DoseEffect)
+        return self.basis.convert(other.estimate.values, other.basis)
+
+
+def dose_effect(weighted: WeightedSample, correction: Correction, link: str, limits: tuple[float, float]) -> DoseEffect:
     """Regress the outcome on the dose with the weights, or regress a doubly robust pseudo-outcome on it."""
-    basis, link = DoseBasis.of(sample), analysis.link
-    if analysis.adjust == "none":
-        weights = weighting.weights * sample.sampling
-        columns = basis(sample.treatment)
-        coef, loadings, residual = _project(columns, sample.observed.values, weights, link)
-        model_cov = _classical_cov(loadings, residual, weights, len(coef)) if link == "identity" else None
-        estimate = Estimate(coef, loadings * residual[:, None], model_cov=model_cov)
+    sample, basis = weighted.sample, DoseBasis.of(weighted.sample)
+    if correction.is_applied:
+        estimate = _doubly_robust(weighted, basis, link, correction)
     else:
-        estimate = _doubly_robust(sample, weighting, basis, link, str(analysis.adjust))
+        coef, loadings, residual = _project(basis(sample.treatment), sample.observed.values, weighted.weights, link)
+        model_cov = _classical_cov(loadings, residual, weighted.weights, len(coef)) if link == "identity" else None
+        estimate = Estimate(coef, loadings * residual[:, None], model_cov=model_cov)
     contrasts = np.column_stack([0 * basis.scale, np.diag(1 / basis.scale)])
-    return Effect(dose_names(sample), estimate, contrasts, {"basis": basis})
+    return DoseEffect(weighted, dose_names(sample), estimate, contrasts, np.ones((len(contrasts), 1)), basis, limits)
 
 
 def _project(columns: Matrix, y: Vector, weights: Vector, link: str) -> tuple[Vector, Matrix, Vector]:
@@ -44,11 +62,10 @@ def _project(columns: Matrix, y: Vector, weights: Vector, link: str) -> tuple[Ve
     return coef, (columns @ inverse) * weights[:, None], y - inverse_link(columns @ coef, link)[0]
 
 
-def _doubly_robust(sample: Study, weighting: Weighting, basis: DoseBasis, link: str, adjust: str) -> Estimate:
+def _doubly_robust(weighted: WeightedSample, basis: DoseBasis, link: str, correction: Correction) -> Estimate:
     """Project the weighted residual plus the model's average at each row's dose (Kennedy et al. 2017)."""
-    weights = weighting.weights / (sample.shares @ weighting.weights)
-    full, columns = weights * sample.sampling, basis(sample.treatment)
-    model = OutcomeModel(sample, basis, weights, adjust)
+    sample, full = weighted.sample, weighted.weights
+    columns, model = basis(sample.treatment), OutcomeModel(weighted, basis, correction)
     curve = AverageCurve(model)
     residual = sample.observed.values - model.fitted
     # A weighted regression of the residuals stands for weight times residual, as a Hajek mean stands for a
@@ -62,7 +79,7 @@ def _doubly_robust(sample: Study, weighting: Weighting, basis: DoseBasis, link: 
     influence = loadings * left[:, None] + curve.influence(on_grid) + direct * residual[:, None]
     influence[model.rows] += implied * residual[model.rows, None]
     if model.is_flexible:
-        bias += heavy_row_allowance(direct[model.rows] + implied, residual[model.rows])
+        bias += heavy_row_allowance(direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows])
     else:  # this model is fitted with the weights, so they act through it too
         direct += implied
     model_cov = _classical_cov(direct, residual, full, len(model.fit.coef)) if model.is_additive else None

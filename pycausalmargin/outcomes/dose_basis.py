@@ -6,7 +6,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, gram
 from pycausalmargin.core.covariates import independent_columns
-from pycausalmargin.core.errors import DataError
+from pycausalmargin.core.errors import DataError, InputError
 from pycausalmargin.core.study import Study
 
 
@@ -41,6 +41,14 @@ class DoseBasis:
 def dose_columns(sample: Study, doses: Vector) -> Matrix:
     """The terms that the formula gives the dose."""
     return doses[:, None] if sample.dose_terms is None else sample.dose_terms.evaluate(doses)
+
+
+def check_doses(sample: Study, doses: Vector) -> Vector:
+    """Refuse doses outside the data."""
+    low, high = sample.treatment.min(), sample.treatment.max()
+    if not ((doses >= low) & (doses <= high)).all():
+        raise InputError(f"Doses must lie in the observed range of {sample.treatment_name}, {low:g} to {high:g}.")
+    return doses
 
 
 def dose_names(sample: Study) -> tuple[str, ...]:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, snap, sum_by
-from pycausalmargin.core.study import Study
-from pycausalmargin.models.flexible import fit_flexible
-from pycausalmargin.models.regression import fit_linear
-from pycausalmargin.models.training_rows import draw_population, training_order
+from pycausalmargin.core.weighted_sample import WeightedSample
+from pycausalmargin.models.corrections import Correction
+from pycausalmargin.models.training_rows import draw_population
 from pycausalmargin.outcomes.dose_basis import DoseBasis
 
 _GRID_DOSES = 15
-_AVERAGED_ROWS = {"flexible": 300, "linear": 20_000}
+_AVERAGED_ROWS, _AVERAGED_ROWS_IF_FLEXIBLE = 20_000, 300
 
 
 class OutcomeModel:
@@ -19,23 +18,18 @@ class OutcomeModel:
     ``rows`` trained it, and ``drawn`` is a sample of all rows.
     """
 
-    def __init__(self, sample: Study, basis: DoseBasis, weights: Vector, adjust: str) -> None:
-        y, everyone = sample.observed.values, np.arange(len(sample))
+    def __init__(self, weighted: WeightedSample, basis: DoseBasis, correction: Correction) -> None:
+        sample = weighted.sample
         self.sample, self.basis = sample, basis
-        self.is_flexible = adjust == "flexible"
-        self.is_additive = adjust == "linear" and sample.observed.kind != "binary"
+        y, everyone = sample.observed.values, np.arange(len(sample))
+        self.is_flexible = correction.is_penalised
+        self.is_additive = not self.is_flexible and sample.observed.link == "identity"
         self.covariates = sample.covariates.scaled()
         self.centre, self.scale = sample.treatment.mean(), sample.treatment.std()
-        self.drawn = draw_population(sample, np.ones(len(y)), 1 if self.is_additive else _AVERAGED_ROWS[adjust])
+        size = _AVERAGED_ROWS_IF_FLEXIBLE if self.is_flexible else 1 if self.is_additive else _AVERAGED_ROWS
+        self.drawn = draw_population(sample, np.ones(len(y)), size)
         x = self._inputs(sample.treatment, everyone)
-        if self.is_flexible:
-            self.rows = rows = training_order(sample, everyone, weights)
-            self.fit = fit_flexible(
-                x[rows], y[rows], x[self.drawn], units=sample.units_of(rows), seed=sample.seed, n_free=len(basis.scale)
-            )
-        else:
-            self.rows = everyone
-            self.fit = fit_linear(x, y, weights * sample.sampling, sample.observed.link)
+        self.rows, self.fit = correction.regress(weighted, x, everyone, x[self.drawn], len(basis.scale))
         self.others = np.setdiff1d(everyone, self.rows, assume_unique=True)
         self.x_others = x[self.others]
         self.fitted = np.empty(len(y))

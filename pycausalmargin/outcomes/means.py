@@ -1,47 +1,76 @@
-"""Numeric and binary outcomes: contrasts of the arms' means."""
+"""Numeric and binary outcomes: contrasts of the arms' means, or a response to a dose."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from pycausalmargin.core.effect import Analysis, Effect, Estimate, against_reference
-from pycausalmargin.core.errors import DataError
-from pycausalmargin.core.study import Study, Target
-from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.models.augmentation import corrected_means, weighted_means
-from pycausalmargin.models.glm import logit
-
-OwnModel = Callable[[Study, Target, Weighting], Estimate | None]
-"""A method's `estimate` hook."""
+from pycausalmargin.core.study import Study
+from pycausalmargin.core.weighted_sample import WeightedSample
+from pycausalmargin.outcomes.arm_effect import Bounded, binomial_sizes, compare_arms, refuse_missing_ratio
+from pycausalmargin.outcomes.dose import dose_effect
+from pycausalmargin.outcomes.effect import Effect
+from pycausalmargin.outcomes.measure import Measure
 
 
-def mean_effect(sample: Study, target: Target, weighting: Weighting, analysis: Analysis, own_model: OwnModel) -> Effect:
-    """Estimate each arm's mean, put it on the measure's scale, and compare it with the first arm's."""
-    means = None if analysis.adjust == "none" else own_model(sample, target, weighting)
-    if means is None and analysis.adjust == "none":
-        means = weighted_means(sample, weighting)
-    elif means is None:
-        means = corrected_means(sample, target, weighting, str(analysis.adjust))
-    names, contrasts = against_reference(sample.arms)
-    return Effect(
-        names,
-        _on_scale(means, sample, str(analysis.measure)),
-        contrasts,
-        {"means": means.values, "values": sample.observed.values},
-    )
+class MeanDifference(Measure):
+    """The difference of two means."""
+
+    name = "difference"
+    label = "difference in means"
+
+    def fit(self, weighted: WeightedSample) -> Effect:
+        """Estimate each arm's mean, and compare it with the first arm's."""
+        if not weighted.sample.arms:
+            return dose_effect(weighted, self.correction, self.link, weighted.sample.observed.limits)
+        means, y = self.correction.arm_means(weighted), weighted.sample.observed.values
+        if self.is_ratio:
+            largest = [y[own].max() for own in weighted.sample.in_arm]
+            refuse_missing_ratio(weighted, np.minimum(means.values, largest), self.link, '"difference"')
+        return compare_arms(weighted, means, self.link, None)
+
+    def wording(self, study: Study) -> str:
+        """The label."""
+        return self.label
 
 
-def _on_scale(means: Estimate, sample: Study, measure: str) -> Estimate:
-    if measure not in ("ratio", "odds_ratio"):
-        return means
-    values, outcome = means.values, sample.observed
-    for arm, own in enumerate(sample.in_arm):
-        observed = outcome.values[own]
-        if min(values[arm], observed.max()) <= 0 or (measure == "odds_ratio" and max(values[arm], observed.min()) >= 1):
-            raise DataError(
-                f'measure="{measure}" does not exist: {outcome.name} has mean {min(values[arm], observed.max()):.3g} '
-                f'with {sample.arm_label(arm)}. Use measure="difference".'
-            )
-    if measure == "ratio":
-        return means.mapped(np.log(values), np.diag(1 / values))
-    return means.mapped(logit(values), np.diag(1 / (values * (1 - values))))
+class MeanRatio(MeanDifference):
+    """The ratio of two means."""
+
+    name = "ratio"
+    label = "ratio of means"
+    link = "log"
+
+
+class RiskDifference(MeanDifference):
+    """The difference of two risks."""
+
+    label = "risk difference"
+
+    def fit(self, weighted: WeightedSample) -> Effect:
+        """An arm whose weighted rows all have the same outcome has that risk, whatever a model predicts."""
+        sample, events = weighted.sample, weighted.sample.observed.values == 1
+        if not sample.arms:
+            return super().fit(weighted)
+        means, followed = self.correction.arm_means(weighted), sample.in_arm & (weighted.weights > 0)
+        has_event, has_other = ((followed & own).any(axis=1) for own in (events, ~events))
+        means = replace(means, values=np.where(has_event & has_other, means.values, has_event))
+        refuse_missing_ratio(weighted, means.values, self.link, '"difference"')
+        return compare_arms(
+            weighted, means, self.link, Bounded(np.ones(len(followed)), binomial_sizes(weighted, events))
+        )
+
+
+class RiskRatio(RiskDifference):
+    """The ratio of two risks."""
+
+    name = "ratio"
+    label = "risk ratio"
+    link = "log"
+
+
+class OddsRatio(RiskDifference):
+    """The ratio of the odds of two risks."""
+
+    name = "odds_ratio"
+    label = "marginal odds ratio"
+    link = "logit"

@@ -1,5 +1,6 @@
 """The design stage: split a study into comparisons, select rows, and weigh them."""
 
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from pycausalmargin.core.arrays import Index, Vector
 from pycausalmargin.core.errors import ConvergenceError, DataError, OverlapError, collect
 from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Selection, Weighting
 from pycausalmargin.diagnostics.alerts import alert_balance, alert_outliers, alert_regions, alert_weights
 from pycausalmargin.diagnostics.balance import Balance
@@ -18,6 +20,8 @@ from pycausalmargin.diagnostics.regions import Region, one_arm_regions
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.dose_density import check_dose
 from pycausalmargin.pipeline.recipe import Recipe
+
+_FEWEST_TO_JUDGE_WEIGHTS = 10  # among fewer rows, ordinary weights can give one of them half of the total
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +54,10 @@ class Comparison(Candidates):
         """Spread values of the sample over all eligible rows."""
         return values if self.sample is self.whole else _spread(values, self.kept, len(self.whole), fill)
 
-    def reweighed(self, weighting: Weighting) -> "Comparison":
-        """The same rows under other weights."""
-        return replace(
-            self, weighting=weighting, balance=replace(self.balance, weights=self.on_whole(weighting.weights))
-        )
+    @property
+    def weighted(self) -> WeightedSample:
+        """The sample as estimators read it."""
+        return WeightedSample(self.sample, self.target, self.weighting)
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -73,11 +76,13 @@ def about(name: str, count: int) -> Any:
     return collect(prefix=f"{name}: ") if count > 1 else nullcontext()
 
 
-def split(study: Study, recipe: Recipe, focal: int | None) -> list[Candidates]:
+def split(study: Study, recipe: Recipe, focal: int | None, names: Collection[str] | None = None) -> list[Candidates]:
     """All arms together, or each pair where the method or an overlap rule works on two."""
     for arm, own in enumerate(study.in_arm):
         if not own.any():
             raise DataError(f"No rows have {study.arm_label(arm)}.")
+        if study.is_weighted:
+            _refuse_dominant_weight(study.sampling[own], study.with_arm(arm))
     arms = tuple(range(len(study.arms)))
     if study.kind != "many" or not (recipe.method.pairwise or recipe.overlap):
         name = f"{study.arms[1]} vs {study.arms[0]}" if study.kind == "binary" else study.treatment_name
@@ -96,7 +101,16 @@ def split(study: Study, recipe: Recipe, focal: int | None) -> list[Candidates]:
         found.append(
             Candidates(f"{labels[1]} vs {labels[0]}", (first, second), rows, whole, Target(recipe.estimand, own_focal))
         )
-    return found
+    return [group for group in found if names is None or group.name in names]
+
+
+def _refuse_dominant_weight(sampling: Vector, where: str) -> None:
+    if len(sampling) >= _FEWEST_TO_JUDGE_WEIGHTS and (largest := sampling.max()) > sampling.sum() / 2:
+        raise DataError(
+            f"One row has {largest / sampling.sum():.0%} of the sampling weight{where}, "
+            f"{largest / np.median(sampling):,.0f} times the median weight, so the estimate would rest on that row "
+            "alone. Check that weight, or cap it."
+        )
 
 
 def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selection | None]:
@@ -117,15 +131,17 @@ def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selec
     return selections
 
 
-def make_comparisons(study: Study, recipe: Recipe, focal: int | None) -> tuple[Comparison, ...]:
-    """Run the overlap rule and the method."""
+def make_comparisons(
+    study: Study, recipe: Recipe, focal: int | None, names: Collection[str] | None = None
+) -> tuple[Comparison, ...]:
+    """Run the overlap rule and the method, for all comparisons or for those named."""
     recipe.check_treatment(study)
     if study.kind == "dose":
         check_dose(study)
-    groups, comparisons = split(study, recipe, focal), []
+    groups, comparisons = split(study, recipe, focal, names), []
     for group, selection in zip(groups, select(study, recipe, groups), strict=True):
         with about(group.name, len(groups)):
-            comparisons.append(_weigh(group, selection, recipe, is_subset=len(groups) > 1))
+            comparisons.append(_weigh(group, selection, recipe, is_subset=len(group.whole) < len(study)))
     return tuple(comparisons)
 
 

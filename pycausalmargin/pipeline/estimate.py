@@ -2,124 +2,107 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.effect import Analysis, Effect, against_reference
-from pycausalmargin.core.errors import (
-    CausalMarginError,
-    ConvergenceError,
-    DataError,
-    ModelWarning,
-    UnsupportedError,
-    collect,
-    warn,
-)
+from pycausalmargin.core.errors import CausalMarginError, ConvergenceError, DataError, ModelWarning, collect, warn
 from pycausalmargin.core.study import Study
+from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.inference.bootstrap import Resamples, resample
+from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.inference.sandwich import check_units
-from pycausalmargin.inference.wald import Wald
-from pycausalmargin.outcomes.dose import dose_effect
-from pycausalmargin.outcomes.dose_basis import dose_columns, dose_names
-from pycausalmargin.outcomes.hazards import hazard_effect, tilted
-from pycausalmargin.outcomes.means import mean_effect
-from pycausalmargin.outcomes.pseudo_observations import with_pseudo_observations
+from pycausalmargin.models.timeline import Timeline
+from pycausalmargin.outcomes.effect import Effect
+from pycausalmargin.outcomes.measure import Measure
 from pycausalmargin.pipeline.design import Comparison, about, alert, make_comparisons
 from pycausalmargin.pipeline.recipe import Recipe
-from pycausalmargin.pipeline.variance import Result, joint_covariance, with_variance
+from pycausalmargin.pipeline.variance import ComparisonResult, joint_covariance, with_variance
+from pycausalmargin.survival.resampled import ResampledCurves, increments_on, resampling_timeline
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
-    """The effects of all comparisons. ``df`` is finite where there are clusters."""
+class FitRecord:
+    """The results of all comparisons, and the covariance of all their reported effects."""
 
     recipe: Recipe
-    analysis: Analysis
-    parts: tuple[Result, ...]
-    designed: tuple[Comparison, ...]
+    measure: Measure
+    parts: tuple[ComparisonResult, ...]
     cov: Matrix
-    df: float
     resamples: Resamples | None = None
 
-    @property
-    def wald(self) -> Wald:
-        """The effects with their names, ready for intervals."""
-        return Wald([name for part in self.parts for name in part.effect.names], self.params, self.cov, self.df)
+    @classmethod
+    def of(cls, recipe: Recipe, measure: Measure, parts: tuple[ComparisonResult, ...]) -> "FitRecord":
+        """Join the parts through their influence values."""
+        return cls(recipe, measure, parts, joint_covariance(parts, [part.comparison.rows for part in parts]))
 
     @property
-    def used(self) -> tuple[Comparison, ...]:
-        """The comparisons with the weights that the estimates used, which tilting may have changed."""
-        return tuple(part.comparison for part in self.parts)
-
-    @property
-    def params(self) -> Vector:
-        """The effects."""
-        return np.concatenate([part.effect.params for part in self.parts])
+    def analysis(self) -> Analysis:
+        """The resolved options."""
+        return self.measure.analysis
 
     @cached_property
-    def weights_only(self) -> "Results | None":
-        """The estimate without its correction, if it has both weights and one, and that estimate exists."""
-        if self.analysis.adjust == "none" or not self.recipe.method.has_weights:
+    def intervals(self) -> Intervals:
+        """All effects, with their names."""
+        return Intervals.joined([part.intervals for part in self.parts], self.cov)
+
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        """The comparisons, with the outcome."""
+        return tuple(part.comparison for part in self.parts)
+
+    @cached_property
+    def uncorrected(self) -> "FitRecord | None":
+        """The estimate of the method's source, from the stored weights alone, if this one differs and that exists."""
+        if not (self.measure.correction.is_applied and self.recipe.method.has_weights):
             return None
-        hazard = "marginal" if self.analysis.hazard == "conditional" else self.analysis.hazard
-        plain = replace(self.analysis, adjust="none", hazard=hazard, cov_type=None)
+        plain = self.measure.uncorrected(self.recipe.defaults(self.comparisons[0].sample))
         try:
             with collect(relay=False):
-                parts = tuple(_result(comparison, self.recipe, plain) for comparison in self.designed)
+                parts = tuple(_result(_uncalibrated(each), self.recipe, plain) for each in self.comparisons)
         except CausalMarginError:
             return None
-        return Results(self.recipe, plain, parts, self.designed, joint_covariance(parts), self.df)
+        return FitRecord.of(self.recipe, plain, parts)
 
 
-def run_all_stages(study: Study, recipe: Recipe, focal: int | None, analysis: Analysis, n_jobs: int | None) -> Results:
-    """Design and estimate, then check the weights that the estimate used. The study holds the outcome."""
+def _uncalibrated(comparison: Comparison) -> Comparison:
+    weighting = comparison.weighting
+    if weighting.uncalibrated is None:
+        return comparison
+    return replace(comparison, weighting=Weighting(weighting.uncalibrated, weighting.sets, pairs=weighting.pairs))
+
+
+def run_all_stages(
+    study: Study, recipe: Recipe, focal: int | None, analysis: Analysis, n_jobs: int | None
+) -> FitRecord:
+    """Design, check the design, and estimate. The study holds the outcome."""
     recipe.check_treatment(study)
-    analysis = recipe.resolve(analysis, study)
-    results = estimate_effects(study, make_comparisons(study, recipe, focal), recipe, focal, analysis, n_jobs)
-    alert(study, results.used, recipe)
-    return results
+    measure = recipe.resolve(analysis, study)
+    record = estimate_effects(study, make_comparisons(study, recipe, focal), recipe, focal, measure, n_jobs)
+    alert(study, record.comparisons, recipe)
+    return record
 
 
 def estimate_effects(
-    study: Study,
-    comparisons: tuple[Comparison, ...],
-    recipe: Recipe,
-    focal: int | None,
-    analysis: Analysis,
+    study: Study, comparisons: tuple[Comparison, ...], recipe: Recipe, focal: int | None, measure: Measure,
     n_jobs: int | None,
-) -> Results:
-    """Estimate with the resolved ``analysis``. The study holds the outcome."""
-    designed = tuple(_with_outcome(comparison, study) for comparison in comparisons)
+) -> FitRecord:  # fmt: skip
+    """Estimate on finished comparisons. The study holds the outcome."""
     parts = []
-    for comparison in designed:
-        with about(comparison.name, len(designed)):
+    for comparison in comparisons:
+        with about(comparison.name, len(comparisons)):
+            comparison = _with_outcome(comparison, study)
             check_units(comparison.sample)
-            parts.append(_result(comparison, recipe, analysis))
-    clusters = [each.sample.clusters for each in designed if each.sample.clusters is not None]
-    df = min((np.count_nonzero(np.bincount(codes)) - 1.0 for codes in clusters), default=np.inf)
-    results = Results(recipe, analysis, tuple(parts), designed, joint_covariance(tuple(parts)), df)
-    if analysis.cov_type == "bootstrap":
-        return _resampled(results, study, focal, n_jobs)
+            parts.append(_result(comparison, recipe, measure))
+            measure.check_assumptions(comparison.sample)
+    record = FitRecord.of(recipe, measure, tuple(parts))
+    if measure.analysis.cov_type == "bootstrap":
+        return _resampled(record, study, focal, n_jobs)
     if any(part.variance == "none" for part in parts):
         warn(ModelWarning(f'{recipe.name} has no standard error of its own. cov_type="bootstrap" gives one.'))
-    return results
-
-
-def _resampled(results: Results, study: Study, focal: int | None, n_jobs: int | None) -> Results:
-    """Replace every covariance by that of the whole analysis over resamples."""
-    recipe, parts = results.recipe, results.parts
-    scheme = "half" if recipe.is_margin and study.kind != "dose" else str(recipe.method.bootstrap)
-    refit = partial(_refit, recipe, focal, results.analysis, [part.effect.details.get("basis") for part in parts])
-    resamples = resample(study, refit, results.analysis.n_boot, scheme, n_jobs)
-    cov = resamples.covariance
-    spans = pairwise(np.cumsum([0, *(len(part.cov) for part in parts)]))
-    parts = tuple(replace(part, cov=cov[a:b, a:b], variance=scheme) for part, (a, b) in zip(parts, spans, strict=True))
-    contrasts = block_diag(*(part.effect.contrasts for part in parts))
-    return replace(results, parts=parts, cov=contrasts @ cov @ contrasts.T, resamples=resamples)
+    return record
 
 
 def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
@@ -130,50 +113,54 @@ def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
             f"{outcome.name} is missing for {missing:,} rows that the design kept. Drop those rows and design "
             "again, or use att() or ate(), which drop them first."
         )
-    if outcome.kind != "survival" and np.ptp(outcome.values) == 0:
-        raise DataError(f"{outcome.name} is {outcome.values[0]:g} in all {len(outcome.values):,} rows used.")
+    outcome.check()
     sample = replace(comparison.sample, outcome=outcome)
     whole = sample if comparison.sample is comparison.whole else comparison.whole
     return replace(comparison, sample=sample, whole=whole)
 
 
-def _effect(comparison: Comparison, recipe: Recipe, analysis: Analysis) -> tuple[Comparison, Effect]:
-    sample = comparison.sample
-    target = comparison.target
-    weighting = comparison.weighting
-    if analysis.measure == "hazard_ratio":
-        if analysis.hazard == "within_sets" and weighting.sets is None:
-            raise UnsupportedError(f'hazard="within_sets" needs matched sets, and {recipe.name} gives none.')
-        if sample.kind == "dose":
-            return comparison, hazard_effect(
-                sample, weighting, analysis, dose_names(sample), dose_columns(sample, sample.treatment)
-            )
-        if analysis.hazard == "marginal" and analysis.adjust != "none":
-            comparison = comparison.reweighed(tilted(sample, target, weighting, str(analysis.adjust)))
-        names = against_reference(sample.arms)[0]
-        columns = sample.in_arm[1:].T.astype(float)
-        return comparison, hazard_effect(sample, comparison.weighting, analysis, names, columns)
-    if sample.observed.kind == "survival":
-        sample = with_pseudo_observations(sample, weighting, analysis)
-    if sample.kind == "dose":
-        return comparison, dose_effect(sample, weighting, analysis)
-    return comparison, mean_effect(sample, target, weighting, analysis, recipe.method.estimate)
-
-
-def _result(comparison: Comparison, recipe: Recipe, analysis: Analysis) -> Result:
-    comparison, effect = _effect(comparison, recipe, analysis)
+def _result(comparison: Comparison, recipe: Recipe, measure: Measure) -> ComparisonResult:
+    effect = measure.fit(comparison.weighted)
     if not np.isfinite(effect.estimate.values).all():
         name = comparison.sample.observed.name
         raise ConvergenceError(f"The estimate for {name} is not finite. Check for extreme values.")
-    return with_variance(comparison, recipe, analysis, effect)
+    return with_variance(comparison, recipe, measure, effect)
 
 
-def _refit(recipe: Recipe, focal: int | None, analysis: Analysis, bases: list[Any], study: Study) -> Vector:
-    study = replace(study, covariates=study.covariates.pruned())
-    values = []
-    for comparison, basis in zip(make_comparisons(study, recipe, focal), bases, strict=True):
-        effect = _effect(_with_outcome(comparison, study), recipe, analysis)[1]
-        values.append(
-            effect.estimate.values if basis is None else basis.convert(effect.estimate.values, effect.details["basis"])
-        )
+def _resampled(record: FitRecord, study: Study, focal: int | None, n_jobs: int | None) -> FitRecord:
+    """Replace every covariance, those of curves too, by that of the whole analysis over resamples."""
+    recipe, analysis, scheme = record.recipe, record.analysis, str(record.recipe.method.bootstrap)
+    timelines = [
+        None
+        if part.effect.curves is None
+        else resampling_timeline(part.comparison.sample.follow_up, analysis.time or ())
+        for part in record.parts
+    ]
+    wanted = {part.comparison.name: (part.effect, line) for part, line in zip(record.parts, timelines, strict=True)}
+    resamples = resample(study, partial(_refit, recipe, focal, record.measure, wanted), analysis.n_boot, scheme, n_jobs)
+    parts, parameters, left = [], [], resamples.draws
+    for part, timeline in zip(record.parts, timelines, strict=True):
+        own, left = np.hsplit(left, [len(part.cov)])
+        curves, sample = None, part.comparison.sample
+        if timeline is not None:
+            shape = (len(sample.arms), sample.follow_up.n_causes, len(timeline))
+            increments, left = np.hsplit(left, [int(np.prod(shape))])
+            curves = ResampledCurves(timeline, increments.reshape(-1, *shape))
+        parameters.append(own)
+        parts.append(replace(part, cov=np.atleast_2d(np.cov(own.T)), variance=scheme, resampled_curves=curves))
+    resamples = replace(resamples, draws=np.hstack(parameters))
+    contrasts = block_diag(*(part.effect.contrasts for part in parts))
+    return replace(record, parts=tuple(parts), cov=contrasts @ resamples.covariance @ contrasts.T, resamples=resamples)
+
+
+def _refit(
+    recipe: Recipe, focal: int | None, measure: Measure, wanted: dict[str, tuple[Effect, Timeline | None]], study: Study
+) -> Vector:
+    study, values = replace(study, covariates=study.covariates.pruned()), []
+    for comparison in make_comparisons(study, recipe, focal, wanted):
+        original, timeline = wanted[comparison.name]
+        effect = measure.fit(_with_outcome(comparison, study).weighted)
+        values.append(original.parameters_of(effect))
+        if timeline is not None and effect.curves is not None:
+            values.append(increments_on(timeline, effect.curves))
     return np.concatenate(values)

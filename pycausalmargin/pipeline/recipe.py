@@ -3,17 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pycausalmargin.core.effect import MEASURES, Analysis
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import InputError, UnsupportedError
 from pycausalmargin.core.options import Options, check_choice, check_count, check_flag, check_known, option
 from pycausalmargin.core.study import Study
 from pycausalmargin.methods import METHODS
 from pycausalmargin.methods.base import Method
+from pycausalmargin.outcomes import MEASURES
+from pycausalmargin.outcomes.measure import Defaults, Measure
 from pycausalmargin.overlap import RULES
 from pycausalmargin.overlap.base import Overlap
 from pycausalmargin.overlap.margin import Margin
 
 _KINDS = {"binary": "two arms", "many": "many arms", "dose": "a dose"}
+_NAMES_IN_R = {"glm": "ipw", "ps": "ipw"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,18 +33,31 @@ class Execution(Options):
 
 
 @dataclass(frozen=True)
+class Preset:
+    """Defaults that stand in for a method's own. None leaves the method's."""
+
+    name: str | None = None
+    adjust: str | None = None
+    paper_hazard: str = "marginal"
+
+
+MARGIN = Preset("margin", adjust="flexible", paper_hazard="within_sets")
+"""Ghosh's recipe: the margin, then full matching for arms or boosted weights for a dose."""
+
+
+@dataclass(frozen=True)
 class Recipe:
-    """An estimand, a method and an overlap rule. ``is_margin`` marks Ghosh's recipe, which has its own defaults."""
+    """An estimand, a method and an overlap rule."""
 
     estimand: str
     method: Method
     overlap: Overlap | None = None
-    is_margin: bool = False
+    preset: Preset = Preset()
 
     @property
     def name(self) -> str:
         """The name that the user gives as ``method``."""
-        return "margin" if self.is_margin else self.method.name
+        return self.preset.name or self.method.name
 
     def check_treatment(self, study: Study) -> None:
         """Refuse what the method or the rule does not declare, and say what they do support."""
@@ -61,55 +77,30 @@ class Recipe:
         return UnsupportedError(
             f"{self.name} does not support {what}. It supports the estimands {', '.join(sorted(method.estimands))}; "
             f"{', '.join(text for kind, text in _KINDS.items() if kind in method.treatments)}; and "
-            f"{', '.join(kind for kind in MEASURES if kind in method.outcomes)} outcomes."
+            f"{', '.join(each.kind for each in MEASURES if each.kind in method.outcomes)} outcomes."
         )
 
-    def resolve(self, analysis: Analysis, study: Study) -> Analysis:
-        """Fill in the defaults of the outcome stage, and refuse options that would be ignored."""
+    def defaults(self, study: Study) -> Defaults:
+        """The defaults of the outcome stage."""
+        method, preset = self.method, self.preset
+        adjust = preset.adjust or (None if study.arms else method.dose_adjust) or method.adjust
+        paper_hazard = preset.paper_hazard if study.arms else "marginal"
+        return Defaults(self.name, adjust, method.hazard, paper_hazard, method.has_own_model, method.correction)
+
+    def resolve(self, analysis: Analysis, study: Study) -> Measure:
+        """Choose the measure, which fills in the defaults of the outcome stage."""
         outcome, method = study.observed, self.method
         if outcome.kind not in method.outcomes:
             raise self._unsupported(f"a {outcome.kind} outcome")
-        measure = analysis.measure or MEASURES[outcome.kind][0]
-        if measure not in MEASURES[outcome.kind]:
-            offered = ", ".join(map(repr, MEASURES[outcome.kind]))
-            raise UnsupportedError(
-                f"{outcome.name} is a {outcome.kind} outcome, which supports the measures {offered}."
-            )
-        if (analysis.time is None) == (measure in ("rmst", "survival")):
-            raise InputError('time= goes with measure="rmst" or "survival", and each of those needs it.')
-        if measure != "hazard_ratio" and (analysis.hazard or analysis.strata):
-            raise InputError("hazard= and strata= apply only to a hazard ratio.")
+        offered = {measure.name: measure for measure in MEASURES[type(outcome)]}
+        if (name := analysis.measure or next(iter(offered))) not in offered:
+            names = ", ".join(map(repr, offered))
+            raise UnsupportedError(f"{outcome.name} is a {outcome.kind} outcome, which supports the measures {names}.")
         if method.has_own_model and analysis.adjust not in (None, method.adjust):
             raise UnsupportedError(f"{method.name} has its own outcome model, so it does not support adjust=.")
         if analysis.cov_type == "bootstrap" and method.bootstrap is None:
             raise UnsupportedError(f"{method.name} cannot be refitted, so it does not support the bootstrap.")
-        is_corrected = self.is_margin or (method.name == "gbm" and study.kind == "dose")
-        adjust = analysis.adjust or ("flexible" if is_corrected else method.adjust)
-        if measure == "hazard_ratio":
-            return self._resolve_hazard(replace(analysis, measure=measure), study, adjust)
-        if outcome.entry is not None and adjust != "none":
-            if analysis.adjust or method.has_own_model:
-                raise UnsupportedError('With delayed entry, survival and rmst support only adjust="none".')
-            adjust = "none"
-        return replace(analysis, measure=measure, adjust=adjust)
-
-    def _resolve_hazard(self, analysis: Analysis, study: Study, usual: str) -> Analysis:
-        adjust = analysis.adjust or ("none" if usual == "none" else "linear")
-        if study.kind == "dose":
-            hazard = analysis.hazard or ("marginal" if adjust == "none" else "conditional")
-            if hazard == "marginal" and analysis.adjust not in (None, "none"):
-                raise UnsupportedError('For a dose, hazard="marginal" supports only adjust="none".')
-        else:
-            hazard = analysis.hazard or ("within_sets" if self.is_margin else self.method.hazard)
-        if self.method.has_own_model and hazard != self.method.hazard:
-            raise UnsupportedError(f'{self.name} supports only hazard="{self.method.hazard}".')
-        if hazard == "conditional":
-            if analysis.adjust == "none":
-                raise InputError('hazard="conditional" adjusts for the covariates, so it cannot go with adjust="none".')
-            adjust = analysis.adjust or "linear"
-        elif hazard == "within_sets" or study.kind == "dose":
-            adjust = analysis.adjust or "none"
-        return replace(analysis, hazard=hazard, adjust=adjust)
+        return offered[name].resolve(analysis, study, self.defaults(study))
 
 
 def make_recipe(
@@ -125,6 +116,8 @@ def make_recipe(
         return Recipe(estimand, replace(method, **options), overlap)
     if isinstance(method, type) and issubclass(method, Method):
         name, kind = method.name, method
+    elif ours := _NAMES_IN_R.get(str(method).casefold()):
+        raise InputError(f'method={method!r} is called "{ours}" here: weights from a logistic propensity score.')
     else:
         name = check_choice("method", method, ("margin", *METHODS))
         kind = METHODS[name if name != "margin" else "gbm" if is_dose else "full"]
@@ -135,4 +128,4 @@ def make_recipe(
             raise InputError(f"Give {misplaced[0]} to the margin itself: overlap=cm.Margin({misplaced[0]}=...).")
         overlap = overlap or Margin()
     check_known(options, (*kind.option_names(), *known), f'method="{name}"')
-    return Recipe(estimand, kind(**options), overlap, name == "margin")
+    return Recipe(estimand, kind(**options), overlap, MARGIN if name == "margin" else Preset())

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import collect
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.bootstrap import resample
@@ -17,7 +17,7 @@ from pycausalmargin.pipeline.recipe import Recipe
 
 
 def _kept_counts(recipe: Recipe, focal: int | None, names: list[str], study: Study) -> Vector:
-    groups = [group for group in split(study, recipe, focal) if group.name in names]
+    groups = split(study, recipe, focal, names)
     return np.array([selection.kept.sum() for selection in select(study, recipe, groups) if selection])
 
 
@@ -31,10 +31,10 @@ def tuning_point(plan: Plan, analysis: Analysis | None, **options: float) -> tup
     """Refit with other options; return the first estimate, the worst imbalance and the least effective size."""
     recipe = replace(plan.recipe, method=replace(plan.recipe.method, **options))
     with collect(relay=False):
-        comparisons = make_comparisons(plan.study, recipe, plan.focal)[:1]
+        comparisons = make_comparisons(plan.study, recipe, plan.focal, [plan.comparisons[0].name])
         estimate = np.nan
         if analysis is not None:
-            plain = replace(analysis, cov_type=None)
-            estimate = estimate_effects(plan.study, comparisons, recipe, plan.focal, plain, None).params[0]
+            measure = recipe.resolve(replace(analysis, cov_type=None), plan.study)
+            estimate = estimate_effects(plan.study, comparisons, recipe, plan.focal, measure, None).intervals.params[0]
     balance = comparisons[0].balance
     return estimate, balance.worst, balance.effective_sizes.min()

@@ -1,105 +1,134 @@
 """Sensitivity analyses of a finished result, each as a list of table rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix
-from pycausalmargin.core.effect import RATIO_MEASURES
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.outcome import TimeToEvent
+from pycausalmargin.core.study import Study
+from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, mean_ranges
 from pycausalmargin.models.cox import risk_sets
-from pycausalmargin.models.glm import logit
-from pycausalmargin.pipeline.dose_curves import dose_rows
-from pycausalmargin.pipeline.variance import Result
+from pycausalmargin.models.glm import inverse_link, on_link
+from pycausalmargin.outcomes.arm_effect import ArmEffect, compare_arms
+from pycausalmargin.outcomes.curve_measures import CurveEffect, Risk
+from pycausalmargin.outcomes.dose import DoseEffect
+from pycausalmargin.pipeline.variance import ComparisonResult
+from pycausalmargin.survival.aalen_johansen import AalenJohansen
+from pycausalmargin.survival.arm_curves import ArmCurves
 
 Rows = list[dict[str, Any]]
 _RARE = 0.15
 
 
-def e_values(result: Result, critical: float) -> Rows:
+def e_values(result: ComparisonResult, alpha: float) -> Rows:
     """E-values of each effect and of its interval's nearer limit. For a dose, of the contrast of its quartiles."""
-    sample = result.comparison.sample
-    effect = result.effect
-    measure = str(result.analysis.measure)
-    outcome, values, cov = sample.observed, effect.estimate.values, result.cov
-    names = effect.names
-    contrasts = effect.contrasts
-    ends = np.eye(len(values))
-    if sample.kind == "dose":
-        quartiles = np.quantile(sample.treatment, [0.25, 0.75])
-        ends = dose_rows(result, quartiles)
-        names = (f"{sample.treatment_name} {quartiles[1]:g} vs {quartiles[0]:g}",)
-        contrasts = ends[1:] - ends[:1]
-    # A difference in risk, or in time lost, is judged by the ratio of the same two quantities.
-    limit = {"survival": 1.0, "rmst": result.analysis.time}.get(measure)
-    risks = ends @ values if limit is None else limit - ends @ values
-    if measure not in RATIO_MEASURES and outcome.kind != "numeric" and (risks > 0).all():
-        pairs = np.eye(len(ends))[1:] - np.eye(len(ends))[0]
-        effects = pairs @ np.log(risks)
-        contrasts = pairs @ (ends / risks[:, None])
-        scale = "ratio"
-    elif measure in RATIO_MEASURES:
-        effects, scale = contrasts @ values, measure
-    else:
-        spread = outcome.values.std() if outcome.kind != "survival" else float(limit or 1) / 2
-        effects = contrasts @ values / spread
-        contrasts = contrasts / spread
-        scale = "standardised"
-    is_rare = bool((outcome.values if outcome.event is None else outcome.event).mean() < _RARE)
+    intervals, scale = _on_ratio_scale(result)
+    is_rare = scale == "hazard_ratio" and _risk_by_the_end(result.comparison.sample) < _RARE
     rows = []
-    errors = np.sqrt(np.einsum("ka,ab,kb->k", contrasts, cov, contrasts))
-    for name, value, error in zip(names, effects, errors, strict=True):
-        ratio = as_risk_ratio(value, scale, is_rare=is_rare)
-        nearer = as_risk_ratio(np.maximum(abs(value) - critical * error, 0), scale, is_rare=is_rare)
+    for name, value, (low, high) in zip(intervals.names, intervals.params, intervals.limits(alpha), strict=True):
+        ratio, nearer = (
+            as_risk_ratio(v, scale, is_rare=is_rare) for v in (value, np.maximum(np.maximum(low, -high), 0))
+        )
         rows.append({"term": name, "risk_ratio": ratio, "e_value": e_value(ratio), "e_value_interval": e_value(nearer)})
     return rows
 
 
-def rosenbaum_bounds(result: Result, gammas: Sequence[float]) -> Rows:
-    """Bounds on the two-sided p-value of no effect in matched sets; survival times get log-rank scores."""
+def _risk_by_the_end(sample: Study) -> float:
+    return float(AalenJohansen(sample.follow_up, sample.sampling, np.arange(len(sample))).increments[0].sum())
+
+
+def _on_ratio_scale(result: ComparisonResult) -> tuple[Intervals, str]:
+    """The effects as log ratios of risks or of time lost, where there are such; otherwise as the measure allows."""
+    effect, measure, sample = result.effect, result.measure, result.comparison.sample
+    intervals, values, cov = result.intervals, effect.estimate.values, result.cov
+    upper: Any = None if not isinstance(effect, ArmEffect) or effect.bounded is None else effect.bounded.upper
+    if not sample.arms:
+        quartiles = np.quantile(sample.treatment, [0.25, 0.75])
+        ends, pair = effect.dose_rows(quartiles), np.array([[-1.0, 1.0]])
+        values, cov = ends @ values, ends @ cov @ ends.T
+        name = f"{sample.treatment_name} {quartiles[1]:g} vs {quartiles[0]:g}"
+        intervals = Intervals([name], pair @ values, pair @ cov @ pair.T, intervals.df[:1])
+        upper = effect.limits[1] if isinstance(effect, DoseEffect) and np.isfinite(effect.limits[1]) else None
+    if upper is not None:
+        risks, slopes = inverse_link(values, measure.link)
+        risks = upper - risks if isinstance(measure, Risk) and measure.summary(sample).is_complement else risks
+        if (risks > 0).all():
+            cov = cov * np.outer(slopes / risks, slopes / risks)
+            if isinstance(effect, ArmEffect):
+                times = ("",) * (len(risks) // len(sample.arms))
+                ratios = compare_arms(effect.weighted, Estimate(risks), "log", effect.bounded, times)
+                return replace(ratios.intervals(cov, result.sandwich), names=effect.names), "ratio"
+            return Intervals(intervals.names, pair @ np.log(risks), pair @ cov @ pair.T, intervals.df), "ratio"
+    if measure.is_ratio:
+        return intervals, "hazard_ratio" if effect.has_trend_test else "ratio"
+    spread = measure.summary(sample).upper.max() / 2 if isinstance(measure, Risk) else sample.observed.values.std()
+    few_events = {at: replace(own, scale=own.scale / spread) for at, own in intervals.few_events.items()}
+    return Intervals(
+        intervals.names, intervals.params / spread, intervals.cov / spread**2, intervals.df, few_events
+    ), "standardised"
+
+
+def rosenbaum_bounds(result: ComparisonResult, gammas: Sequence[float]) -> Rows:
+    """Bounds on the two-sided p-value of no effect in matched sets; survival times get log-rank scores.
+
+    The test needs treatment to be assigned row by row, and rows that count equally.
+    """
     sample, sets = result.comparison.sample, result.comparison.weighting.sets
-    if sets is None or sample.kind != "binary":
+    if sets is None or len(sample.arms) != 2 or sample.clusters is not None or sample.is_weighted:
         return []
     scores = sample.observed.values
-    if sample.observed.event is not None:
-        risk = risk_sets(sample.observed)
+    if isinstance(sample.outcome, TimeToEvent):
+        risk = risk_sets(sample.outcome)
         hazard = np.bincount(risk.slot)[:, None] / risk.at_risk(np.ones((len(sample), 1)))
-        scores = sample.observed.event - risk.exposure(hazard)[:, 0]
+        scores = sample.outcome.events - risk.exposure(hazard)[:, 0]
     sides = [RosenbaumBounds(sign * scores, sample.in_arm[1], sets) for sign in (1, -1)]
     return [
-        {"term": result.effect.names[0], "gamma": g, "p_value": min(2 * min(side.pvalue(g) for side in sides), 1)}
+        {"term": result.comparison.name, "gamma": g, "p_value": min(2 * min(side.pvalue(g) for side in sides), 1)}
         for g in gammas
     ]
 
 
-def marginal_bounds(result: Result, gammas: Sequence[float]) -> Rows:
+def marginal_bounds(result: ComparisonResult, gammas: Sequence[float]) -> Rows:
     """The range of the estimate when true and fitted odds of treatment differ by up to a factor gamma.
 
     These are the bounds of Zhao, Small and Bhattacharya (2019) for weighted means, moved by any correction.
     """
-    comparison, effect = result.comparison, result.effect
-    sample, target = comparison.sample, comparison.target
-    if "means" not in effect.details or target.estimand == "ATO":
+    effect, weighted = result.effect, result.effect.weighted
+    sample, target = weighted.sample, weighted.target
+    if not isinstance(effect, ArmEffect) or target.estimand == "ATO":
         return []
-    y, means, rows = effect.details["values"], effect.details["means"], []
-    link: Any = {"ratio": np.log, "odds_ratio": logit}.get(str(result.analysis.measure), np.asarray)
-    limits = (0, 1) if sample.observed.kind == "binary" else (-np.inf, np.inf)
+    n_times = len(effect.means) // len(sample.arms)
+    values = _row_values(effect)
 
-    def reach(arm: int) -> Matrix:
+    def reach(at: int) -> Matrix:
+        arm, mean = at // n_times, effect.means[at]
         if arm == target.focal:
-            return np.full((len(gammas), 2), means[arm])
+            return np.full((len(gammas), 2), mean)
         own = np.flatnonzero(sample.in_arm[arm])
-        weights, values = (comparison.weighting.weights * sample.sampling)[own], y[own]
+        weights, y = weighted.weights[own], values[own, at % values.shape[1]]
         weights *= target.weights(sample).sum() / weights.sum()
         floor = np.minimum(weights, sample.sampling[own]) * (target.focal is None)  # each row stands for itself
-        correction = means[arm] - weights @ values / weights.sum()
-        return np.clip(mean_ranges(values, floor, weights - floor, gammas) + correction, *limits)
+        ranges = mean_ranges(y, floor, weights - floor, gammas) + mean - weights @ y / weights.sum()
+        return ranges if effect.bounded is None else np.clip(ranges, 0, effect.bounded.upper[at])
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        reference, *others = (link(reach(arm)) for arm in range(len(sample.arms)))
-        for at, gamma in enumerate(gammas):
-            for name, ends in zip(effect.names, others, strict=True):
-                lower, upper = ends[at] - reference[at, ::-1]
-                rows.append({"term": name, "gamma": gamma, "lower": lower, "upper": upper})
-    return rows
+        ends = [on_link(reach(at), effect.link) for at in range(len(effect.means))]
+        ranges = [ends[contrast.argmax()] - ends[contrast.argmin()][:, ::-1] for contrast in effect.contrasts]
+    return [
+        {"term": name, "gamma": gamma, "lower": own[at, 0], "upper": own[at, 1]}
+        for at, gamma in enumerate(gammas)
+        for name, own in zip(effect.names, ranges, strict=True)
+    ]
+
+
+def _row_values(effect: ArmEffect) -> Matrix:
+    """Values whose weighted means move as the arms' figures do: the outcome, or a curve's slopes in the weights."""
+    if not isinstance(effect, CurveEffect):
+        return effect.weighted.sample.observed.values[:, None]
+    influence = ArmCurves.product_limit(effect.weighted).estimate(effect.summary).influence
+    return influence / np.maximum(effect.weighted.shares.sum(axis=0), 1e-300)[:, None]

@@ -1,103 +1,114 @@
-"""Survival curves and tests of a finished result."""
+"""The survival and incidence curves of a finished result, with their limits."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.effect import ChiSquare, Estimate
-from pycausalmargin.core.errors import UnsupportedError, collect
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.core.study import Study
+from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.diagnostics.survival_tests import log_rank, proportional_hazards, robust_log_rank
-from pycausalmargin.inference.sandwich import sandwich, total_influence
-from pycausalmargin.models.kaplan_meier import KaplanMeier
-from pycausalmargin.outcomes.hazards import tilted
-from pycausalmargin.pipeline.variance import Result, has_equal_weights
+from pycausalmargin.inference.intervals import Intervals, check_alpha, critical_value
+from pycausalmargin.inference.sandwich import Sandwich
+from pycausalmargin.outcomes.curve_measures import compare_curves
+from pycausalmargin.pipeline.variance import ComparisonResult
+from pycausalmargin.survival.arm_curves import ArmCurves
+from pycausalmargin.survival.curve import Summary
+from pycausalmargin.survival.resampled import ResampledCurves
+
+_CELLS = 4_000_000  # rows times times, of the influence values that are held at once
 
 
-def _covariance(
-    influence: Matrix, sample: Study, weighting: Weighting, focal: int | None, *, fixed_weights: bool = False
-) -> Matrix:
-    """The sandwich as R's survival computes it, with no small-sample factor."""
-    total = total_influence(Estimate(influence[0], influence), weighting, fixed_weights=fixed_weights)
-    assert total is not None
-    return sandwich(total, sample, weighting.sets, focal, scale_clusters=False, scale_sets=False)
+@dataclass(frozen=True, eq=False)
+class CurveInference:
+    """Curves, with the source of their variance."""
 
+    curves: ArmCurves
+    sandwich: Sandwich
+    resampled: ResampledCurves | None = None
 
-class SurvivalCurves:
-    """Each arm's Kaplan-Meier curve under some weights."""
+    @classmethod
+    def adjusted(cls, result: ComparisonResult) -> "CurveInference":
+        """The curves that go with the effect, under the same kind of variance."""
+        _check_arms(result)
+        if (curves := result.effect.curves) is None:
+            raise UnsupportedError("A stratified conditional Cox model has no adjusted curves. Use adjusted=False.")
+        return cls(curves, replace(result.sandwich, weighted=curves.weighted), result.resampled_curves)
 
-    def __init__(self, sample: Study, weighting: Weighting, focal: int | None = None) -> None:
-        self.sample, self.weighting, self.focal = sample, weighting, focal
-        self.rows = [np.flatnonzero(own) for own in sample.in_arm]
-        weights = weighting.weights * sample.sampling
-        self.curves = [KaplanMeier(sample.observed.take(rows), weights[rows]) for rows in self.rows]
-
-    def errors(self, arm: int, times: Vector) -> Vector:
-        """Standard errors that allow for fitted weights, clusters and matched sets."""
-        curve, errors = self.curves[arm], []
-        for part in np.array_split(times, 1 + len(times) * len(self.sample) // 4_000_000 if len(times) > 1 else 1):
-            influence = np.zeros((len(self.sample), len(part)), order="F")
-            for column, time in zip(influence.T, part, strict=True):
-                column[self.rows[arm]] = curve.weights * curve.summary("survival", time)[1]
-            errors += list(_covariance(influence, self.sample, self.weighting, self.focal).diagonal())
-        return np.sqrt(errors)
-
-    def at_risk(self, arm: int, times: Vector) -> Vector:
-        """The number of rows with weight that are at risk just before each time."""
-        outcome, used = self.curves[arm].outcome, self.curves[arm].weights > 0
-        gone = np.searchsorted(np.sort(outcome.values[used]), times)
-        return (used.sum() if outcome.entry is None else np.searchsorted(np.sort(outcome.entry[used]), times)) - gone
-
-
-def survival_curves(result: Result, outcome_study: Study | None = None) -> SurvivalCurves:
-    """The adjusted curves, or with ``outcome_study`` the crude ones of all the comparison's rows.
-
-    A corrected estimate gets curves under weights tilted to mean balance, since raw weights would undo it.
-    """
-    comparison, analysis = result.comparison, result.analysis
-    if comparison.sample.observed.kind != "survival" or comparison.sample.kind == "dose":
-        raise UnsupportedError("Survival curves need a Surv() outcome and arms.")
-    if outcome_study is not None:
-        outcome = outcome_study.observed.take(comparison.eligible)
+    @classmethod
+    def crude(cls, result: ComparisonResult, study: Study) -> "CurveInference":
+        """The curves of all the comparison's rows, under their sampling weights alone."""
+        _check_arms(result)
+        comparison = result.comparison
+        outcome = study.observed.take(comparison.eligible)
         whole = replace(comparison.whole, outcome=outcome).take(np.flatnonzero(~np.isnan(outcome.values)))
-        return SurvivalCurves(whole, Weighting(np.ones(len(whole))))
-    weighting = comparison.weighting
-    if analysis.adjust != "none" and analysis.hazard != "marginal" and comparison.target.estimand != "ATO":
-        with collect(relay=False):
-            weighting = tilted(comparison.sample, comparison.target, weighting, "linear")
-    return SurvivalCurves(comparison.sample, weighting, comparison.target.focal)
+        weighted = WeightedSample(whole, comparison.target, Weighting(np.ones(len(whole))))
+        cov_type = result.sandwich.cov_type
+        is_moot = cov_type == "bootstrap" or (cov_type == "CR1" and whole.sampling_design.is_simple)
+        return cls(ArmCurves.product_limit(weighted), Sandwich(weighted, None if is_moot else cov_type, False))
+
+    @property
+    def sample(self) -> Study:
+        """The rows behind the curves."""
+        return self.curves.weighted.sample
+
+    def table(self, summary: Summary, alpha: float, *, contrasts: bool = False) -> dict[str, Matrix]:
+        """(arms, times) tables of the summary and its limits, NaN past an arm's follow-up.
+
+        ``contrasts`` adds the differences and ratios against the first arm.
+        """
+        times, n_arms = summary.times, len(self.curves.curves)
+        pieces = np.array_split(times, min(1 + len(times) * len(self.sample) // _CELLS, len(times)))
+        levels = [self.curves.band_alpha(arm, summary.cause, check_alpha(alpha)) for arm in range(n_arms)]
+        parts = [self._columns(replace(summary, times=own), alpha, levels, contrasts=contrasts) for own in pieces]
+        is_known = times <= self.curves.horizons[:, None]
+        table = {}
+        for name in parts[0]:
+            needs = is_known & is_known[0] if name.startswith(("difference", "ratio")) else is_known
+            table[name] = np.where(needs, np.hstack([part[name].reshape(n_arms, -1) for part in parts]), np.nan)
+        return table | {"at_risk": self.curves.at_risk(times).round().astype(np.int64)}
+
+    def _columns(self, summary: Summary, alpha: float, levels: list[float], *, contrasts: bool) -> dict[str, Vector]:
+        effect = compare_curves(self.curves, summary, self.curves.estimate(summary), "identity")
+        cov = (
+            self.sandwich.covariance(effect.estimate) if self.resampled is None else self.resampled.covariance(summary)
+        )
+        values, errors, n_times = effect.means, effect.mean_errors(cov), len(summary.times)
+        proportions = effect.proportions(cov, self.sandwich)
+        limits = proportions.limits(alpha)
+        if self.curves.is_product_limit and summary.is_complement:  # survfit's limits, unless they have no width
+            spread = np.exp(
+                critical_value(alpha, proportions.df) * errors / np.maximum(values, 1e-300).clip(errors / 50)
+            )
+            on_log_scale = np.column_stack([values / spread, np.minimum(values * spread, 1)])
+            limits = np.where((values * (1 - values) == 0)[:, None], limits, on_log_scale)
+        bands = np.vstack([proportions[arm * n_times : (arm + 1) * n_times].limits(a) for arm, a in enumerate(levels)])
+        columns = {"estimate": values, "std_error": errors, "conf_low": limits[:, 0], "conf_high": limits[:, 1]}
+        columns |= {"band_low": np.minimum(bands, limits)[:, 0], "band_high": np.maximum(bands, limits)[:, 1]}
+        if not contrasts:
+            return columns
+        positive = np.where(values > 0, values, 1.0)
+        ratio = compare_curves(self.curves, summary, Estimate(positive), "log")
+        exists = (np.abs(ratio.contrasts) @ (values <= 0)) == 0
+        ratios = ratio.intervals(cov / np.outer(positive, positive), self.sandwich)
+        found = {
+            "difference": _with_limits(effect.intervals(cov, self.sandwich), alpha),
+            "ratio": np.exp(np.where(exists, _with_limits(ratios, alpha), np.nan)),
+        }
+        return columns | {
+            name + end: np.append(np.full(n_times, np.nan), figures)
+            for name, rows in found.items()
+            for end, figures in zip(("", "_low", "_high"), rows, strict=True)
+        }
 
 
-def _score_sandwich(result: Result, rows: Vector, scores: Matrix) -> Matrix:
-    sample, weighting = result.comparison.sample, result.comparison.weighting
-    influence = np.zeros((len(sample), scores.shape[1]))
-    influence[rows] = scores
-    is_fixed = result.analysis.hazard == "within_sets"
-    return _covariance(influence, sample, weighting, result.comparison.target.focal, fixed_weights=is_fixed)
+def _with_limits(intervals: Intervals, alpha: float) -> Matrix:
+    return np.vstack([intervals.params, intervals.limits(alpha).T])
 
 
-def log_rank_test(result: Result) -> ChiSquare:
-    """Within sets or unweighted, the classical test; otherwise the weighted test with a robust variance."""
-    if result.analysis.hazard not in ("marginal", "within_sets") or result.comparison.sample.kind == "dose":
-        raise UnsupportedError("The log-rank test goes with a marginal or within-set hazard ratio of arms.")
-    model = result.effect.details["cox"]
-    in_arm = result.comparison.sample.in_arm[:, model.rows]
-    if has_equal_weights(result.comparison, result.analysis):
-        return log_rank(model.outcome, in_arm, model.strata)
-    return robust_log_rank(
-        model.outcome, in_arm, model.strata, model.weights, partial(_score_sandwich, result, model.rows)
-    )
-
-
-def hazards_test(result: Result, transform: str = "km") -> ChiSquare:
-    """Test that the treatment's hazard ratio is constant."""
-    if result.analysis.measure != "hazard_ratio":
-        raise UnsupportedError("The proportional-hazards test needs a hazard ratio.")
-    model = result.effect.details["cox"]
-    robust = (
-        None if has_equal_weights(result.comparison, result.analysis) else partial(_score_sandwich, result, model.rows)
-    )
-    return proportional_hazards(model.fit, model.outcome, np.arange(model.n_treatment), transform, robust)
+def _check_arms(result: ComparisonResult) -> None:
+    sample = result.comparison.sample
+    if sample.observed.kind != "survival" or not sample.arms:
+        raise UnsupportedError("Survival curves need a Surv() outcome and arms.")

@@ -1,88 +1,88 @@
-"""Chooses each effect's variance, and joins those of several comparisons."""
+"""One comparison's result, and the covariance of several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from pycausalmargin.core.arrays import Matrix, sum_by
-from pycausalmargin.core.effect import Analysis, Effect
-from pycausalmargin.core.errors import UnsupportedError
-from pycausalmargin.inference.sandwich import sandwich, total_influence
+from pycausalmargin.core.arrays import Index, Matrix, sum_by
+from pycausalmargin.core.errors import ModelWarning, UnsupportedError, warn
+from pycausalmargin.core.sampling import SamplingDesign
+from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.inference.sandwich import Sandwich
+from pycausalmargin.outcomes.effect import Effect
+from pycausalmargin.outcomes.measure import Measure
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.recipe import Recipe
+from pycausalmargin.survival.resampled import ResampledCurves
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """One comparison's effect. ``comparison`` holds the outcome, and the weights as the model used them.
+class ComparisonResult:
+    """One comparison's effect, with the covariance of all of its parameters. ``comparison`` holds the outcome.
 
-    ``cov`` covers all of the model's parameters, and ``variance`` says how it was found.
+    ``variance`` names how that covariance was found, and ``sandwich`` gives those of curves and tests.
     """
 
     comparison: Comparison
-    analysis: Analysis
+    measure: Measure
     effect: Effect
+    sandwich: Sandwich
     cov: Matrix
     influence: Matrix | None
     variance: str
+    resampled_curves: ResampledCurves | None = None
 
-    @property
-    def effect_cov(self) -> Matrix:
-        """The covariance of the reported effects."""
-        return self.effect.contrasts @ self.cov @ self.effect.contrasts.T
+    @cached_property
+    def intervals(self) -> Intervals:
+        """The reported effects."""
+        return self.effect.intervals(self.cov, self.sandwich)
 
 
-def with_variance(comparison: Comparison, recipe: Recipe, analysis: Analysis, effect: Effect) -> Result:
+def with_variance(comparison: Comparison, recipe: Recipe, measure: Measure, effect: Effect) -> ComparisonResult:
     """Add the variance that was asked for, or the one that is valid for the method."""
-    sample = comparison.sample
-    weighting = comparison.weighting
-    estimate = effect.estimate
-    is_fixed = analysis.cov_type == "HC0"
-    is_cox = analysis.measure == "hazard_ratio"
-    influence = total_influence(estimate, weighting, fixed_weights=is_fixed or analysis.hazard == "within_sets")
-    is_classical = is_cox and has_equal_weights(comparison, analysis)
-    if analysis.cov_type == "model" or (is_classical and not is_fixed):
-        if estimate.model_cov is None:
-            raise UnsupportedError('This estimator has no classical variance. Leave cov_type out, or use "HC0".')
-        return Result(comparison, analysis, effect, estimate.model_cov, influence, "model")
-    if influence is None:
-        if sample.clusters is not None and estimate.extra_cov is not None and analysis.cov_type != "bootstrap":
-            raise UnsupportedError(f'{recipe.name} supports cluster= only with cov_type="bootstrap".')
-        cov = np.full((len(estimate.values),) * 2, np.nan) if estimate.extra_cov is None else estimate.extra_cov
-        return Result(comparison, analysis, effect, cov, None, "none" if estimate.extra_cov is None else "posterior")
-    cov = sandwich(
-        influence,
-        sample,
-        weighting.sets,
-        comparison.target.focal,
-        scale_clusters=not is_cox,
-        scale_sets=not (is_cox or is_fixed),
-    )
-    cov = cov if estimate.extra_cov is None else cov + estimate.extra_cov
-    return Result(
-        comparison, analysis, effect, cov, influence, "fixed" if is_fixed or weighting.model is None else "stacked"
-    )
+    estimate, cov_type = effect.estimate, measure.analysis.cov_type
+    is_adjusted = recipe.method.has_weights or measure.correction.is_applied
+    sandwich = Sandwich(effect.weighted, cov_type, is_adjusted)
+    influence = sandwich.influence(estimate)
+    if cov_type is None and effect.is_classical and estimate.model_cov is not None:
+        return ComparisonResult(comparison, measure, effect, sandwich, estimate.model_cov, influence, "model")
+    cov = sandwich.covariance(estimate, influence)
+    if cov_type == "model":
+        variance = "model"
+    elif influence is None:
+        variance = "none" if estimate.extra_cov is None else "posterior"
+        if cov_type != "bootstrap" and (
+            cov_type or (variance == "posterior" and not comparison.sample.sampling_design.is_simple)
+        ):
+            raise UnsupportedError(f'{recipe.name} has no influence values. With clusters use cov_type="bootstrap".')
+    else:
+        variance = "fixed" if cov_type == "HC0" or effect.weighted.weighting.model is None else "stacked"
+        if np.isnan(cov).all():
+            found = "The clusters are too few beside the covariates that describe whole clusters"
+            warn(ModelWarning(f"{found}, so no valid interval exists and none is given."))
+    return ComparisonResult(comparison, measure, effect, sandwich, cov, influence, variance)
 
 
-def has_equal_weights(comparison: Comparison, analysis: Analysis) -> bool:
-    """Whether a survival model sees independent, unweighted rows, so that its classical variance is valid."""
-    sample, weighting = comparison.sample, comparison.weighting
-    is_plain = analysis.hazard == "within_sets" or (weighting.sets is None and bool((weighting.weights == 1).all()))
-    return is_plain and sample.clusters is None and not sample.is_weighted
+def joint_covariance(parts: Sequence[ComparisonResult], rows: Sequence[Index]) -> Matrix:
+    """Each comparison's own covariance, joined by the correlation of influence values on shared sampling units.
 
-
-def joint_covariance(parts: tuple[Result, ...]) -> Matrix:
-    """Each comparison's own covariance, joined by the correlation of influence values on shared rows or clusters."""
-    own = block_diag(*(part.effect_cov for part in parts))
+    ``rows`` identifies each part's rows among those of all parts.
+    """
+    own = block_diag(*(part.intervals.cov for part in parts))
     if len(parts) == 1 or not np.isfinite(own).all() or any(part.influence is None for part in parts):
         return own
-    comparisons = [part.comparison for part in parts]
-    units = [each.rows if each.sample.clusters is None else each.sample.clusters for each in comparisons]
+    designs = [part.comparison.sample.sampling_design for part in parts]
+    units = [own_rows if each.clusters is None else each.clusters for own_rows, each in zip(rows, designs, strict=True)]
     size = 1 + max(unit.max() for unit in units)
+    strata = None if designs[0].strata is None else np.zeros(size, dtype=np.int64)
+    for unit, design in zip(units, designs, strict=True) if strata is not None else ():
+        strata[unit] = design.strata  # type: ignore[index]
     influences = [part.influence @ part.effect.contrasts.T for part in parts]
     sums = np.hstack([sum_by(unit, influence, size) for unit, influence in zip(units, influences, strict=True)])
-    shared = sums.T @ sums
+    shared = SamplingDesign(size, None, strata, designs[0].stratum_sizes).covariance(sums)
     scale = np.sqrt(own.diagonal() / np.maximum(shared.diagonal(), 1e-300))
-    is_own = block_diag(*(np.ones_like(part.effect_cov) for part in parts)) > 0
+    is_own = block_diag(*(np.ones_like(part.intervals.cov) for part in parts)) > 0
     return np.where(is_own, own, shared * np.outer(scale, scale))

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pycausalmargin.core.errors import listing
-from pycausalmargin.pipeline.estimate import Results
+from pycausalmargin.pipeline.estimate import FitRecord
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.report import wording
 from pycausalmargin.report.canvas import SIZE
@@ -61,14 +61,14 @@ def page(title: str, blocks: Sequence[Renders]) -> str:
     )
 
 
-def methods_paragraph(plan: Plan, results: Results) -> Text:
+def methods_paragraph(plan: Plan, record: FitRecord) -> Text:
     """Describe the analysis that was run, for a paper."""
     study, recipe, provenance = plan.study, plan.recipe, plan.provenance
     terms = listing(dict.fromkeys(column.term for column in study.covariates.columns), 100)
-    estimand = wording.estimand(plan)
+    estimand = wording.estimand(plan, record)
     sentences = [
         f"We estimated the {estimand[0].lower()}{estimand[1:]} of {wording.treatment(plan)} on {study.observed.name}, "
-        f"as a {wording.measure(results)}, for {wording.population(plan)}.",
+        f"as a {wording.scale(record).wording}, for {wording.population(plan)}.",
         f"Of {provenance.n_rows:,} rows, {len(study):,} had the data needed.",
     ]
     if recipe.overlap:
@@ -78,18 +78,20 @@ def methods_paragraph(plan: Plan, results: Results) -> Text:
     else:
         source = f" ({recipe.method.reference})" if recipe.method.reference else ""
         sentences.append(f"We adjusted{f' for {terms}' if terms else ''} with {recipe.method.title}{source}.")
-    if results.analysis.adjust != "none":
-        sentences.append(f"The estimate uses {wording.correction(results).split(';')[0]}.")
-    if results.analysis.measure == "hazard_ratio":
-        sentences.append(f"The Cox model used {results.analysis.ties.capitalize()}'s method for ties.")
-    sentences.append(f"Standard errors: {wording.variance(results)}.")
+    if record.measure.correction.is_applied:
+        sentences.append(f"The estimate uses {record.measure.correction_wording}.")
+    if censoring := record.measure.censoring_wording:
+        sentences.append(f"Censoring was {censoring}.")
+    if ties := record.analysis.ties:
+        sentences.append(f"Tied times were handled by {ties.capitalize()}'s method.")
+    sentences.append(f"Standard errors: {wording.variance(record)}.")
     sentences.append(
         f"The analysis assumes no unmeasured confounding, and was run in pycausalmargin {version('pycausalmargin')}."
     )
     return Text(" ".join(sentences))
 
 
-def repetition_facts(plan: Plan, results: Results) -> Facts:
+def repetition_facts(plan: Plan, record: FitRecord) -> Facts:
     """The formula, options, versions and references."""
     recipe = plan.recipe
     stages = [stage for stage in (recipe.overlap, recipe.method) if stage is not None]
@@ -101,7 +103,7 @@ def repetition_facts(plan: Plan, results: Results) -> Facts:
             ("Estimand", recipe.estimand),
             *((type(stage).__name__, stage.described() or "no options") for stage in stages),
             ("Data options", plan.provenance.options),
-            ("Outcome options", results.analysis.described()),
+            ("Outcome options", record.analysis.described()),
             (
                 "Versions",
                 ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _LIBRARIES)]),

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.effect import RATIO_MEASURES
-from pycausalmargin.core.errors import CausalMarginWarning
-from pycausalmargin.inference.wald import Wald
-from pycausalmargin.pipeline.estimate import Results
+from pycausalmargin.core.errors import CausalMarginWarning, listing
+from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.pipeline.estimate import FitRecord
 from pycausalmargin.pipeline.plan import Plan
-from pycausalmargin.pipeline.survival_curves import hazards_test
 from pycausalmargin.report import wording
 from pycausalmargin.report.document import Document, Facts, Renders, Table, Text, number, p_value
+from pycausalmargin.report.scale import Scale
 from pycausalmargin.report.tables import counts_table, stack
 
 _SOLVER_FACTS = {
@@ -23,19 +22,21 @@ _SOLVER_FACTS = {
 }
 
 
-def effects_table(wald: Wald, measure: str | None, alpha: float) -> Table:
+def effects_table(intervals: Intervals, scale: Scale, alpha: float) -> Table:
     """Estimates with their intervals. Ratios are shown as ratios."""
-    is_ratio, limits = measure in RATIO_MEASURES, wald.limits(alpha)
-    estimates, limits = (np.exp(wald.params), np.exp(limits)) if is_ratio else (wald.params, limits)
+    is_ratio, limits = scale.is_ratio, intervals.limits(alpha)
+    estimates, limits = (np.exp(intervals.params), np.exp(limits)) if is_ratio else (intervals.params, limits)
     columns = {
-        str(measure).replace("_", " ").capitalize() if is_ratio else "Estimate": estimates,
-        "SE of log" if is_ratio else "SE": wald.errors,
+        scale.name.replace("_", " ").capitalize() if is_ratio else "Estimate": estimates,
+        "SE of log" if is_ratio else "SE": intervals.errors,
         f"{100 * (1 - alpha):g}% CI": [
             "" if np.isnan(low) else f"{number(low)} to {number(high)}" for low, high in limits
         ],
-        "p": [p_value(value) for value in wald.pvalues],
+        "p": [p_value(value) for value in intervals.pvalues],
     }
-    return Table.of(columns, index=pd.Index(wald.names))
+    names = listing(intervals.names[at] for at in intervals.few_events)
+    note = f"With few events, the interval and p-value of {names} come from binomial limits, not from the SE."
+    return Table.of(columns, index=pd.Index(intervals.names), note=note if names else "")
 
 
 def counts_block(plan: Plan) -> Table:
@@ -48,18 +49,19 @@ def counts_block(plan: Plan) -> Table:
     )
 
 
-def setting_facts(plan: Plan, results: Results | None) -> Facts:
+def setting_facts(plan: Plan, record: FitRecord | None) -> Facts:
     """What was compared, in whom, and how."""
     lines = [("Treatment", wording.treatment(plan)), ("Population", wording.population(plan))]
     lines.append(("Method", f"{plan.recipe.name}: {wording.method(plan)}"))
-    if results is None:
+    if record is None:
         return Facts(lines)
     outcome = plan.study.observed
     note = f" ({outcome.note})" if outcome.note else ""
-    first = ("Outcome", f"{outcome.name}{note}; {wording.measure(results)}")
-    return Facts(
-        [first, *lines, ("Correction", wording.correction(results)), ("Standard errors", wording.variance(results))]
-    )
+    first = ("Outcome", f"{outcome.name}{note}; {wording.scale(record).wording}")
+    lines.append(("Correction", record.measure.correction_wording))
+    if censoring := record.measure.censoring_wording:
+        lines.append(("Censoring", censoring))
+    return Facts([first, *lines, ("Standard errors", wording.variance(record))])
 
 
 def _by_comparison(plan: Plan, texts: Iterable[str]) -> str:
@@ -67,7 +69,7 @@ def _by_comparison(plan: Plan, texts: Iterable[str]) -> str:
     return "; ".join(prefix + text for prefix, text in zip(prefixes, texts, strict=True))
 
 
-def check_facts(plan: Plan, results: Results | None) -> Facts:
+def check_facts(plan: Plan, record: FitRecord | None) -> Facts:
     """The worst imbalance, convergence, and the proportional-hazards test."""
     lines, covariates = [], plan.study.covariates
     if covariates.columns:
@@ -84,10 +86,12 @@ def check_facts(plan: Plan, results: Results | None) -> Facts:
     details = [f"{found['n_iter']:,} iterations"] if found.get("n_iter") else []
     details += [text.format(found[key]) for key, text in _SOLVER_FACTS.items() if key in found]
     lines.append(("Convergence", "converged" + (f" ({', '.join(details)})" if details else "")))
-    if results is not None and results.analysis.measure == "hazard_ratio":
+    if record is not None and plan.study.arms and plan.study.observed.kind == "survival":
+        lines.append(("Follow-up", _by_comparison(plan, map(wording.follow_up, record.parts))))
+    if record is not None and record.parts[0].effect.has_trend_test:
         tests = (
             f"p {'= ' * (p >= 0.001)}{p_value(p) or 'not available'}"
-            for p in (hazards_test(part).pvalue for part in results.parts)
+            for p in (part.effect.proportional_hazards(part.sandwich, "km").pvalue for part in record.parts)
         )
         lines.append(("Proportional hazards", _by_comparison(plan, tests)))
     return Facts(lines)
@@ -99,24 +103,25 @@ def warning_blocks(warnings: Iterable[CausalMarginWarning]) -> list[Renders]:
     return [Text("Warnings", "heading"), *texts] if texts else []
 
 
-def effect_blocks(results: Results, alpha: float) -> list[Renders]:
-    """The effects, and beneath them the weights-only estimate."""
-    blocks: list[Renders] = [effects_table(results.wald, results.analysis.measure, alpha)]
-    if (plain := results.weights_only) is not None:
-        table = effects_table(plain.wald, plain.analysis.measure, alpha)
-        blocks.append(table.rename_axis("Weights only").iloc[:, :3])
+def effect_blocks(record: FitRecord, alpha: float) -> list[Renders]:
+    """The effects, and beneath them the estimate of the method's source."""
+    blocks: list[Renders] = [effects_table(record.intervals, wording.scale(record), alpha)]
+    if (plain := record.uncorrected) is not None:
+        table = effects_table(plain.intervals, wording.scale(plain), alpha)
+        heading = "Within matched sets" if plain.analysis.hazard == "within_sets" else "Weights only"
+        blocks.append(table.rename_axis(heading).iloc[:, :3])
     return blocks
 
 
-def summarise(plan: Plan, results: Results | None = None, alpha: float = 0.05) -> Document:
-    """The summary of a design, or with ``results`` of a fit."""
-    title = wording.estimand(plan) if results else f"Design: {wording.estimand(plan)}"
-    effects = effect_blocks(results, alpha) if results else []
+def summarise(plan: Plan, record: FitRecord | None = None, alpha: float = 0.05) -> Document:
+    """The summary of a design, or with ``record`` of a fit."""
+    title = wording.estimand(plan, record) if record else f"Design: {wording.estimand(plan)}"
+    effects = effect_blocks(record, alpha) if record else []
     blocks = [
         Text(title, "title"),
-        setting_facts(plan, results),
+        setting_facts(plan, record),
         counts_block(plan),
         *effects,
-        check_facts(plan, results),
+        check_facts(plan, record),
     ]
     return Document([*blocks, *warning_blocks(plan.warnings)])

@@ -39,8 +39,7 @@ def counts_table(plan: Plan, comparison: Comparison) -> Table:
     if comparison.weighting.is_matched or (inside > used).any():
         columns["unmatched" if comparison.weighting.is_matched else "no_weight"] = inside - used
     columns["used"] = used
-    if sample.outcome is not None and sample.outcome.kind != "numeric":
-        events = sample.outcome.values == 1 if sample.outcome.event is None else sample.outcome.event
+    if sample.outcome is not None and (events := sample.outcome.events) is not None:
         columns["events"] = (sample.in_arm & events).sum(axis=1)
     columns["ess"] = comparison.balance.effective_sizes
     return Table.of(columns, index=pd.Index(whole.arm_names, name=whole.treatment_name), decimals=1)

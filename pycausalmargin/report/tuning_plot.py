@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.core.progress import progress
 from pycausalmargin.methods import GBM, OTCI

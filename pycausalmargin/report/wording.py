@@ -1,8 +1,13 @@
 """The phrases that say what was run. Summaries and the report's methods paragraph share them."""
 
-from pycausalmargin.pipeline.estimate import Results
+import numpy as np
+
+from pycausalmargin.outcomes.hazard_effects import CoxEffect
+from pycausalmargin.pipeline.estimate import FitRecord
 from pycausalmargin.pipeline.plan import Plan
-from pycausalmargin.pipeline.variance import Result
+from pycausalmargin.pipeline.variance import ComparisonResult
+from pycausalmargin.report.scale import Scale
+from pycausalmargin.survival.arm_curves import horizons
 
 _ESTIMANDS = {
     "ATT": "Average treatment effect on the treated (ATT)",
@@ -10,11 +15,7 @@ _ESTIMANDS = {
     "ATE": "Average treatment effect (ATE)",
     "ATO": "Average treatment effect in the overlap population (ATO)",
 }
-_HAZARDS = {
-    "marginal": "marginal hazard ratio",
-    "conditional": "conditional hazard ratio",
-    "within_sets": "hazard ratio within matched sets",
-}
+_NEARLY_NORMAL = 200  # degrees of freedom
 _VARIANCES = {
     "stacked": "sandwich, allowing for the fitted weights",
     "fixed": "sandwich, with the weights held fixed",
@@ -30,14 +31,16 @@ def _lost_target_rows(plan: Plan) -> bool:
     return any((c.target.weights(c.sample) > 0).sum() < (c.target.weights(c.whole) > 0).sum() for c in plan.comparisons)
 
 
-def estimand(plan: Plan) -> str:
+def estimand(plan: Plan, record: FitRecord | None = None) -> str:
     """The estimand, marked if selection or matching changed its population."""
     name = "Dose-response" if plan.study.kind == "dose" else _ESTIMANDS[plan.recipe.estimand]
+    if record is not None and record.measure.correction.is_coefficient(plan.study):
+        name = "Regression coefficient of the treatment"
     if not _lost_target_rows(plan):
         return name
     overlap = plan.recipe.overlap
     if overlap is None:
-        return f"{name} among matched rows"
+        return f"{name} among {'matched rows' if plan.comparisons[0].weighting.is_matched else 'rows with weight'}"
     return f"{name} {'in the margin' if overlap.name == 'margin' else 'after trimming'}"
 
 
@@ -49,9 +52,10 @@ def population(plan: Plan) -> str:
     else:
         rows = "rows of each pair of arms" if len(plan.comparisons[0].arms) < len(study.arms) else "rows"
     if _lost_target_rows(plan):
-        rows += " that were matched" if overlap is None else f" kept by {overlap.title}"
+        used = "matched" if plan.comparisons[0].weighting.is_matched else "given weight"
+        rows += f" that were {used}" if overlap is None else f" kept by {overlap.title}"
         if any(each.selection and each.selection.kept.sum() > len(each.sample) for each in plan.comparisons):
-            rows += " and matched"
+            rows += f" and {used}"
     else:
         rows = f"all {rows}"
     rows += ", weighted towards those who could be in any arm" if plan.recipe.estimand == "ATO" else ""
@@ -75,60 +79,36 @@ def method(plan: Plan) -> str:
     return (f"{recipe.overlap.title}, then " if recipe.overlap else "") + recipe.method.title
 
 
-def measure(results: Results) -> str:
+def scale(record: FitRecord) -> Scale:
     """The scale of the effect."""
-    analysis, sample = results.analysis, results.parts[0].comparison.sample
-    is_binary = sample.observed.kind == "binary"
-    name = {
-        "difference": "risk difference" if is_binary else "difference in means",
-        "ratio": "risk ratio" if is_binary else "ratio of means",
-        "odds_ratio": "marginal odds ratio",
-        "hazard_ratio": _HAZARDS.get(str(analysis.hazard), ""),
-        "rmst": f"difference in restricted mean survival time up to {analysis.time or 0:g}",
-        "survival": f"difference in survival at {analysis.time or 0:g}",
-    }[str(analysis.measure)]
-    if sample.kind != "dose":
-        return name
-    return f"{name} per unit of {sample.treatment_name if sample.dose_terms is None else 'each term of the curve'}"
+    measure, sample = record.measure, record.comparisons[0].sample
+    per_unit = f" per unit of {sample.treatment_name if sample.dose_terms is None else 'each term of the curve'}"
+    return Scale(measure.name, measure.wording(sample) + ("" if sample.arms else per_unit), measure.is_ratio)
 
 
-def correction(results: Results) -> str:
-    """What the outcome stage did beyond weighting."""
-    analysis, recipe = results.analysis, results.recipe
-    terms = "covariates and their squares" if analysis.adjust == "flexible" else "covariates"
-    if analysis.adjust == "none":
-        return "none"
-    if analysis.hazard == "marginal":
-        return f"weights tilted to the target's means of the {terms}; fit.weights are the tilted ones"
-    if analysis.hazard:
-        return f"{terms} in the Cox model"
-    if getattr(recipe.method, "learner", None) is not None:
-        return "a cross-fitted outcome model"
-    if recipe.method.has_own_model:
-        is_common = recipe.name == "regression" and not getattr(recipe.method, "interactions", True)
-        return "the method's own outcome model" + (", with one effect for all rows" if is_common else "")
-    model = (
-        "a flexible outcome model (ridge regression on curves, products and steps)"
-        if analysis.adjust == "flexible"
-        else "a linear outcome model"
-    )
-    return model + (" of pseudo-observations" if analysis.time else "")
+def follow_up(result: ComparisonResult) -> str:
+    """How far the data support every arm's curve."""
+    horizon = horizons(result.comparison.weighted).min()
+    return "complete in every arm" if np.isinf(horizon) else f"every arm's curve is supported up to {horizon:g}"
 
 
-def variance(results: Results) -> str:
+def variance(record: FitRecord) -> str:
     """How the standard errors were found."""
-    part: Result = results.parts[0]
-    text, comparison = _VARIANCES[part.variance], part.comparison
-    if results.resamples is not None:
-        text += f" ({len(results.resamples.draws):,} resamples; {results.resamples.n_failed:,} more failed)"
+    part, design = record.parts[0], record.comparisons[0].sample.sampling_design
+    text = _VARIANCES[part.variance]
+    if record.resamples is not None:
+        text += f" ({len(record.resamples.draws):,} resamples; {record.resamples.n_failed:,} more failed)"
     elif part.variance in ("stacked", "fixed"):
-        if part.variance == "fixed" and not results.recipe.method.has_weights:
+        if part.variance == "fixed" and not record.recipe.method.has_weights:
             text = "sandwich"
-        if part.analysis.adjust != "none" and not part.analysis.hazard:
+        if record.measure.correction.is_applied and not isinstance(part.effect, CoxEffect):
             is_stacked = part.variance == "stacked"
             ending = " of the weights and the outcome model" if is_stacked else ", allowing for the outcome model"
             text = f"influence values{ending}"
-        text += "" if comparison.weighting.sets is None else ", clustered by matched set"
-    if comparison.sample.clusters is not None and part.variance != "model":
-        text += f", with {results.df + 1:,.0f} clusters"
-    return text
+        text += ", clustered by matched set" if part.comparison.weighting.is_matched else ""
+        text += "" if part.sandwich.leverage is None else ", corrected for leverage"
+    counts = [f"{design.n_units:,} clusters"] * (design.clusters is not None)
+    counts += [f"{design.n_strata:,} survey strata"] * (design.strata is not None)
+    text += f", with {' in '.join(counts)}" if counts else ""
+    df = record.intervals.df.min()
+    return text + (f" ({df:.3g} degrees of freedom)" if df < _NEARLY_NORMAL else "")

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from pycausalmargin.core.effect import Analysis
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, collect
 from pycausalmargin.core.options import check_choice
 from pycausalmargin.core.parallel import parallel_map
@@ -19,6 +20,7 @@ from pycausalmargin.pipeline.recipe import Recipe
 from pycausalmargin.report import wording
 from pycausalmargin.report.document import Table
 from pycausalmargin.report.effect_plots import forest
+from pycausalmargin.report.scale import Scale
 
 _NUMBERS = ["estimate", "std_error", "conf_low", "conf_high", "ess", "worst_imbalance", "seconds"]
 _TEXTS = ["measure", "population", "warnings", "error"]
@@ -28,7 +30,7 @@ class MethodTable(Table):
     """The result of `compare_methods`: a row for each method and contrast. Ratios are on the log scale."""
 
     _metadata: ClassVar[list[str]] = [*Table._metadata, "scale"]
-    scale: str | None = None
+    scale: Scale = Scale("", "estimate", is_ratio=False)
 
     @property
     def _constructor(self) -> type["MethodTable"]:
@@ -43,9 +45,7 @@ class MethodTable(Table):
             for method, term in zip(self.index, self["term"], strict=True)
         ]
         limits = self[["conf_low", "conf_high"]].to_numpy(float)
-        return forest(
-            names, self["estimate"].to_numpy(float), limits, self.scale, str(self.scale).replace("_", " "), ax
-        )
+        return forest(names, self["estimate"].to_numpy(float), limits, self.scale, ax)
 
     def render(self, form: str) -> str:
         """Leave out the columns that are the same in every row, and say them once beneath."""
@@ -64,19 +64,20 @@ def _rows(
     started, rows = time.perf_counter(), []
     try:
         with collect(relay=False) as found:
-            results = run_all_stages(study, recipe, focal, analysis, 1)
+            record = run_all_stages(study, recipe, focal, analysis, 1)
     except CausalMarginError as error:
         return [{"error": str(error), "seconds": time.perf_counter() - started}]
-    plan = Plan(study, recipe, focal, results.used, provenance, ())
-    wald, seconds = results.wald, time.perf_counter() - started
-    balances = [part.comparison.balance for part in results.parts for _ in part.effect.names]
-    shared = {"measure": wording.measure(results), "population": wording.population(plan)}
-    shared["scale"] = str(results.analysis.measure)
+    plan = Plan(study, recipe, focal, record.comparisons, provenance, ())
+    intervals, seconds = record.intervals, time.perf_counter() - started
+    balances = [part.comparison.balance for part in record.parts for _ in part.effect.names]
+    scale = wording.scale(record)
+    shared: dict[str, Any] = {"measure": scale.wording, "population": wording.population(plan)}
+    shared["scale"] = replace(scale, wording=scale.name.replace("_", " "))
     shared["warnings"] = ", ".join(
         dict.fromkeys(type(warning).__name__.removesuffix("Warning").lower() for warning in found)
     )
     for name, value, error_, limits, balance in zip(
-        wald.names, wald.params, wald.errors, wald.limits(0.05), balances, strict=True
+        intervals.names, intervals.params, intervals.errors, intervals.limits(0.05), balances, strict=True
     ):
         numbers = (value, error_, *limits, balance.effective_sizes.min(), balance.worst, seconds)
         rows.append({"term": name, **dict(zip(_NUMBERS, numbers, strict=True)), **shared})
@@ -106,8 +107,8 @@ def compare(
         for row in found[at]
     ]
     table = MethodTable(pd.DataFrame(rows, columns=["method", "term", *_NUMBERS, *_TEXTS]).set_index("method"))
-    table.scale = next((row["scale"] for row in rows if "scale" in row), None)
-    table.note = "Ratios are on the log scale. " * ("ratio" in str(table.scale)) + "ess is the smallest of any arm."
+    table.scale = next((row["scale"] for row in rows if "scale" in row), table.scale)
+    table.note = "Ratios are on the log scale. " * table.scale.is_ratio + "ess is the smallest of any arm."
     return table
 
 

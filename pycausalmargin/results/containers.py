@@ -1,17 +1,19 @@
 """Several fits read as one: subgroups, and imputed data sets."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
+from pycausalmargin.core.arrays import Matrix
 from pycausalmargin.core.effect import ChiSquare
 from pycausalmargin.core.errors import DataError, InputError, listing, suggestion
 from pycausalmargin.core.options import check_choice
-from pycausalmargin.inference.pooling import heterogeneity, rubin
-from pycausalmargin.inference.wald import Wald
+from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.inference.pooling import heterogeneity, pool
 from pycausalmargin.pipeline.variance import joint_covariance
 from pycausalmargin.report import wording
 from pycausalmargin.report.document import Document, Facts, Table, Text
@@ -20,37 +22,42 @@ from pycausalmargin.results.estimates import Estimates
 from pycausalmargin.results.fit import Fit
 
 
-class _Several(Estimates):
-    _named: Mapping[str, Any]
+class SeveralFits(Estimates):
+    """``members`` holds the fits by name, and ``first`` the first single one."""
+
+    members: Mapping[str, Any]
+    first: Fit
     nobs: int
 
-    def _adopt(self, named: Mapping[str, Any]) -> None:
-        first = next(iter(named.values()))
-        self._named, self._label, self.measure = named, first._label, first.measure
-        self._first: Fit = first if isinstance(first, Fit) else first._first
-        for name, fit in named.items():
+    def _adopt(self, members: Mapping[str, Any]) -> None:
+        first = next(iter(members.values()))
+        self.members, self.first = members, first if isinstance(first, Fit) else first.first
+        self.scale = first.scale
+        for name, fit in members.items():
             if list(fit.params.index) != list(first.params.index):
                 raise DataError(
-                    f"{name} has the effects {listing(fit.params.index)}, unlike {next(iter(named))}. "
+                    f"{name} has the effects {listing(fit.params.index)}, unlike {next(iter(members))}. "
                     "The arms must agree."
                 )
 
     @property
     def warnings(self) -> list[Warning]:
         """The warnings of all fits. One that they all share is given once."""
-        texts = [{str(warning) for warning in fit.warnings} for fit in self._named.values()]
+        texts = [{str(warning) for warning in fit.warnings} for fit in self.members.values()]
         shared = set.intersection(*texts)
         own = [
-            type(w)(f"{name}: {w}") for name, fit in self._named.items() for w in fit.warnings if str(w) not in shared
+            type(w)(f"{name}: {w}") for name, fit in self.members.items() for w in fit.warnings if str(w) not in shared
         ]
-        return [w for w in next(iter(self._named.values())).warnings if str(w) in shared] + own
+        return [w for w in next(iter(self.members.values())).warnings if str(w) in shared] + own
 
     def glance(self) -> Table:
         """One row for each fit."""
-        return Table.of(pd.concat([fit.glance().iloc[:1] for fit in self._named.values()]).set_axis(list(self._named)))
+        return Table.of(
+            pd.concat([fit.glance().iloc[:1] for fit in self.members.values()]).set_axis(list(self.members))
+        )
 
     def _stacked(self, method: str, **options: Any) -> Table:
-        tables = {name: getattr(fit, method)(**options) for name, fit in self._named.items()}
+        tables = {name: getattr(fit, method)(**options) for name, fit in self.members.items()}
         first = next(iter(tables.values()))
         return Table.of(pd.concat(tables, names=["fit"]), note=first.note, decimals=first.decimals)
 
@@ -63,30 +70,23 @@ class _Several(Estimates):
         check_choice("kind", kind, ("forest",))
         return self._forest(ax)
 
-    def _summary(self, title: str, effects: Table, facts: Facts, population: str) -> Document:
-        plan = self._first._plan
+    def _summary(self, title: str, alpha: float, facts: Facts, population: str) -> Document:
+        plan, record = self.first.design.plan, self.first.record
         glance = self.glance()[["nobs", "n_missing", "ess", "worst_imbalance"]]
-        lines = [
-            (key, population if key == "Population" else text)
-            for key, text in setting_facts(plan, self._first._results).lines
-        ]
-        heading = Text(f"{wording.estimand(plan)}, {title}", "title")
+        lines = [(key, population if key == "Population" else text) for key, text in setting_facts(plan, record).lines]
+        heading = Text(f"{wording.estimand(plan, record)}, {title}", "title")
+        effects = effects_table(self.intervals, self.scale, alpha)
         return Document([heading, Facts(lines), glance, effects, facts, *warning_blocks(self.warnings)])  # type: ignore[arg-type]
 
 
-class PooledFit(_Several):
+class PooledFit(SeveralFits):
     """Fits to imputed data sets, pooled by Rubin's rules. ``fits`` holds each of them."""
 
     def __init__(self, fits: Sequence[Fit]) -> None:
         self.fits = list(fits)
         self.nobs = round(float(np.mean([fit.nobs for fit in fits])))
         self._adopt({f"Imputation {at}": fit for at, fit in enumerate(fits, 1)})
-        walds = [fit._wald for fit in fits]
-        complete_df = float(min(np.min(wald.df) for wald in walds))
-        params, cov, df, self._share = rubin(
-            np.array([w.params for w in walds]), np.array([w.cov for w in walds]), complete_df
-        )
-        self._wald = Wald(walds[0].names, params, cov, df)
+        self.intervals, self._share = pool([fit.intervals for fit in fits])
 
     def __len__(self) -> int:
         return len(self.fits)
@@ -94,34 +94,24 @@ class PooledFit(_Several):
     def __getitem__(self, at: int) -> Fit:
         return self.fits[at]
 
-    @property
-    def df(self) -> pd.Series:
-        """Each effect's degrees of freedom."""
-        return self._series(self._wald.df)
-
     def summary(self, alpha: float = 0.05) -> Document:
         """The pooled effects, and each imputation's counts and balance."""
         facts = Facts([("Share of variance from imputation", ", ".join(f"{share:.0%}" for share in self._share))])
-        effects = effects_table(self._wald, self.measure, alpha)
-        return self._summary(
-            f"pooled over {len(self.fits)} imputations", effects, facts, wording.population(self._first._plan)
-        )
+        population = wording.population(self.first.design.plan)
+        return self._summary(f"pooled over {len(self.fits)} imputations", alpha, facts, population)
 
 
-class SubgroupFits(_Several):
+class SubgroupFits(SeveralFits):
     """One fit for each subgroup, each designed afresh. Index it by the subgroup's label or level."""
 
     def __init__(self, fits: Mapping[str, Fit | PooledFit]) -> None:
         self.fits, self.nobs = dict(fits), sum(fit.nobs for fit in fits.values())
         self._adopt(fits)
-        walds = [fit._wald for fit in fits.values()]
-        cov = block_diag(*(wald.cov for wald in walds))
-        plain = [fit for fit in fits.values() if isinstance(fit, Fit)]
-        if plain and plain[0]._plan.study.clusters is not None:  # a cluster may span subgroups
-            cov = np.where(cov != 0, cov, joint_covariance(tuple(part for fit in plain for part in fit._results.parts)))
-        names = [f"{group}: {name}" for group, wald in zip(fits, walds, strict=True) for name in wald.names]
-        df = np.concatenate([np.broadcast_to(wald.df, len(wald.names)) for wald in walds])
-        self._wald = Wald(names, np.concatenate([wald.params for wald in walds]), cov, df)
+        by_imputation = zip(*([fit] if isinstance(fit, Fit) else fit.fits for fit in fits.values()), strict=True)
+        joined = [Intervals.joined([fit.intervals for fit in own], _covariance(own)) for own in by_imputation]
+        names = [f"{group}: {name}" for group, fit in fits.items() for name in fit.intervals.names]
+        self.intervals = replace(joined[0] if len(joined) == 1 else pool(joined)[0], names=names)
+        self._complete_df = float(min(each.df.min() for each in joined))
 
     def __len__(self) -> int:
         return len(self.fits)
@@ -140,11 +130,19 @@ class SubgroupFits(_Several):
     @property
     def heterogeneity(self) -> ChiSquare:
         """Wald's test that the effects are the same in all subgroups."""
-        return heterogeneity(self._wald.params, self._wald.cov, len(self.fits))
+        return heterogeneity(self.intervals.params, self.intervals.cov, len(self.fits), self._complete_df)
 
     def summary(self, alpha: float = 0.05) -> Document:
         """Each subgroup's effects, and the test of heterogeneity."""
-        plan = self._first._plan
+        plan = self.first.design.plan
         population = wording.population(plan).replace(f"where {plan.provenance.subset}", "within each subgroup")
-        facts = Facts([("Heterogeneity", str(self.heterogeneity))])
-        return self._summary("by subgroup", effects_table(self._wald, self.measure, alpha), facts, population)
+        return self._summary("by subgroup", alpha, Facts([("Heterogeneity", str(self.heterogeneity))]), population)
+
+
+def _covariance(subgroups: Sequence[Fit]) -> Matrix:
+    """The covariance of the subgroups' effects, which are related through any clusters or strata that span them."""
+    own = block_diag(*(fit.intervals.cov for fit in subgroups))
+    if subgroups[0].design.plan.study.sampling_design.is_simple:
+        return own
+    parts = [(part, fit.design.dataset.rows[part.comparison.rows]) for fit in subgroups for part in fit.record.parts]
+    return np.where(own != 0, own, joint_covariance(*zip(*parts, strict=True)))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Index, Vector
-from pycausalmargin.core.effect import Analysis
 from pycausalmargin.core.errors import InputError, UnsupportedError, collect, listing, suggestion
 from pycausalmargin.core.options import check_choice, check_count, check_known
 from pycausalmargin.core.progress import running
@@ -46,12 +46,12 @@ class Design(Summarised):
     """The result of `design`. With several comparisons, ``design["B vs A"]`` gives one of them."""
 
     def __init__(self, dataset: Dataset, plan: Plan, execution: Execution) -> None:
-        self._dataset, self._plan, self._execution = dataset, plan, execution
+        self.dataset, self.plan, self.execution = dataset, plan, execution
 
     @property
     def comparisons(self) -> list[str]:
         """The names of the comparisons."""
-        return [comparison.name for comparison in self._plan.comparisons]
+        return [comparison.name for comparison in self.plan.comparisons]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.comparisons)
@@ -62,39 +62,40 @@ class Design(Summarised):
                 f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} "
                 f"Choose from {listing(self.comparisons)}."
             )
-        chosen = self._plan.comparisons[self.comparisons.index(name)]
+        chosen = self.plan.comparisons[self.comparisons.index(name)]
         others = [f"{o}: " for o in self if o != name]
-        warnings = tuple(warning for warning in self._plan.warnings if not str(warning).startswith(tuple(others)))
-        return Design(self._dataset, replace(self._plan, comparisons=(chosen,), warnings=warnings), self._execution)
+        warnings = tuple(warning for warning in self.plan.warnings if not str(warning).startswith(tuple(others)))
+        return Design(self.dataset, replace(self.plan, comparisons=(chosen,), warnings=warnings), self.execution)
 
     @property
-    def _only(self) -> Comparison:
-        if len(self._plan.comparisons) > 1:
+    def only(self) -> Comparison:
+        """The record of the single comparison."""
+        if len(self.plan.comparisons) > 1:
             raise UnsupportedError(
                 f"This design has {len(self.comparisons)} comparisons, each with its own rows and weights. Choose "
                 f"one, as in design[{self.comparisons[0]!r}]."
             )
-        return self._plan.comparisons[0]
+        return self.plan.comparisons[0]
 
     @property
     def _positions(self) -> Index:
-        return self._dataset.rows[self._only.rows]
+        return self.dataset.rows[self.only.rows]
 
     def _series(self, name: str, values: Vector, *, outside: Any, missing: Any) -> pd.Series:
-        spread = np.full(len(self._dataset.source.index), missing, dtype=values.dtype)
-        spread[self._dataset.rows], spread[self._positions] = outside, values
-        return pd.Series(spread, self._dataset.source.index, name=name)
+        spread = np.full(len(self.dataset.source.index), missing, dtype=values.dtype)
+        spread[self.dataset.rows], spread[self._positions] = outside, values
+        return pd.Series(spread, self.dataset.source.index, name=name)
 
     def _need_covariates(self) -> None:
-        if not self._plan.study.covariates.columns:
+        if not self.plan.study.covariates.columns:
             raise UnsupportedError('This needs covariates in the formula, as in "y ~ treat | age".')
 
     def _need_overlap_rule(self) -> None:
-        if self._plan.recipe.overlap is None:
+        if self.plan.recipe.overlap is None:
             raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
 
     def _each(self, table: Callable[[Comparison], Table]) -> Table:
-        return tables.stack(self._plan, [table(comparison) for comparison in self._plan.comparisons])
+        return tables.stack(self.plan, [table(comparison) for comparison in self.plan.comparisons])
 
     @property
     def weights(self) -> pd.Series:
@@ -102,18 +103,18 @@ class Design(Summarised):
 
         They leave out the sampling weights.
         """
-        values = mean_one(self._only.weighting.weights, self._only.sample.in_arm)
+        values = mean_one(self.only.weighting.weights, self.only.sample.in_arm)
         return self._series("weights", values, outside=0, missing=np.nan)
 
     @property
     def kept(self) -> pd.Series:
         """Whether each row is used: complete, inside the overlap, and matched if there are sets."""
-        return self._series("kept", np.ones(len(self._only.sample), dtype=bool), outside=False, missing=False)
+        return self._series("kept", np.ones(len(self.only.sample), dtype=bool), outside=False, missing=False)
 
     @property
     def matched_sets(self) -> pd.Series | None:
         """Each row's set, numbered from 1, or None if the method makes no sets."""
-        sets = self._only.weighting.sets
+        sets = self.only.weighting.sets
         if sets is None:
             return None
         return self._series("matched_set", sets + 1.0, outside=np.nan, missing=np.nan).astype("Int64")
@@ -121,13 +122,13 @@ class Design(Summarised):
     @property
     def scores(self) -> pd.Series | None:
         """The method's fitted chance of treatment or fitted dose, or None if it has none."""
-        score = self._only.weighting.score
+        score = self.only.weighting.score
         return None if score is None else self._series("score", score, outside=np.nan, missing=np.nan)
 
     @property
     def counts(self) -> Table:
         """Rows in, missing, outside the overlap, unmatched and used, by arm."""
-        return self._each(lambda comparison: tables.counts_table(self._plan, comparison))
+        return self._each(lambda comparison: tables.counts_table(self.plan, comparison))
 
     @property
     def ess(self) -> pd.Series:
@@ -142,13 +143,13 @@ class Design(Summarised):
         if len(self.comparisons) > 1:
             each = {name: self[name].diagnostics for name in self}
             return MappingProxyType({**found, "n_iter": sum(own["n_iter"] for own in each.values()), **each})
-        found.update(self._only.selection.diagnostics if self._only.selection else {})
-        return MappingProxyType({**found, **self._only.weighting.diagnostics})
+        found.update(self.only.selection.diagnostics if self.only.selection else {})
+        return MappingProxyType({**found, **self.only.weighting.diagnostics})
 
     @property
     def warnings(self) -> list[Warning]:
         """The warnings given on the way."""
-        return list(self._plan.warnings)
+        return list(self.plan.warnings)
 
     def balance(self, *, binary: str = "std", interactions: bool = False) -> Table:
         """Standardised differences, variance ratios and KS statistics before and after; for a dose, correlations.
@@ -161,15 +162,15 @@ class Design(Summarised):
     def table_one(self) -> Table:
         """The covariates by arm, before and after."""
         if len(self.comparisons) > 1:
-            parts = [tables.table_one(comparison) for comparison in self._plan.comparisons]
+            parts = [tables.table_one(comparison) for comparison in self.plan.comparisons]
             names = [f"{who}, {stage}" for stage in ("before", "after") for who in ("reference", "compared", "diff")]
-            return tables.stack(self._plan, [part.set_axis(names, axis=1).rename_axis("covariate") for part in parts])
-        return tables.table_one(self._only)
+            return tables.stack(self.plan, [part.set_axis(names, axis=1).rename_axis("covariate") for part in parts])
+        return tables.table_one(self.only)
 
     def relaxed_overlap(self) -> Table:
         """Whether the arms' convex hulls meet, and the distance between them; for a dose, the hard-tube check."""
         self._need_covariates()
-        epsilon = getattr(self._plan.recipe.overlap, "epsilon", 0.1)
+        epsilon = getattr(self.plan.recipe.overlap, "epsilon", 0.1)
         return self._each(lambda comparison: overlap_tables.relaxed_overlap(comparison, epsilon))
 
     def one_arm_regions(self) -> Table:
@@ -184,8 +185,8 @@ class Design(Summarised):
     def margin_sizes(self, n_boot: int = 200) -> pd.DataFrame:
         """The number of rows that the overlap rule keeps in each bootstrap resample, for each comparison."""
         self._need_overlap_rule()
-        with running(self._execution.progress):
-            sizes = margin_sizes(self._plan, check_count("n_boot", n_boot, 2), self._execution.n_jobs)
+        with running(self.execution.progress):
+            sizes = margin_sizes(self.plan, check_count("n_boot", n_boot, 2), self.execution.n_jobs)
         return pd.DataFrame(sizes, columns=self.comparisons)
 
     def transport_plan(self, arm: str | None = None) -> Any:
@@ -193,16 +194,16 @@ class Design(Summarised):
 
         Rows and columns are positions in the data. Where several arms were transported, name one.
         """
-        comparison = self._only
+        comparison = self.only
         plans = {comparison.sample.arms[code]: plan for code, plan in comparison.weighting.plans.items()}
         if not plans:
             raise UnsupportedError('Only method="otci" has a transport plan.')
         plan = plans[next(iter(plans)) if arm is None and len(plans) == 1 else check_choice("arm", arm, plans)]
-        return plan.by_row(comparison.sample.sampling, self._positions, len(self._dataset.source.index))
+        return plan.by_row(comparison.sample.sampling, self._positions, len(self.dataset.source.index))
 
     def summary(self) -> Document:
         """The population, counts, worst imbalance, convergence and warnings."""
-        return summarise(self._plan)
+        return summarise(self.plan)
 
     def plot(self, kind: str = "balance", ax: Any = None, *, comparison: str | None = None, **options: Any) -> Any:
         """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
@@ -211,20 +212,20 @@ class Design(Summarised):
         part = self[name]
         if kind != "weights":
             self._need_covariates()
-        with running(self._execution.progress):
+        with running(self.execution.progress):
             if kind == "tuning":
-                return draw(tuning, part._plan, None, ax, **options)
+                return draw(tuning, part.plan, None, ax, **options)
             if kind == "margin_size":
                 check_known(options, ["n_boot"], "This plot")
-                return design_plots.margin_size(part._only, ax, part.margin_sizes(**options)[name].to_numpy())
-            ax = draw(getattr(design_plots, kind), part._only, ax, **options)
+                return design_plots.margin_size(part.only, ax, part.margin_sizes(**options)[name].to_numpy())
+            ax = draw(getattr(design_plots, kind), part.only, ax, **options)
         if len(self.comparisons) > 1 and not options.get("covariates") and kind != "transport":
             title(ax, name)
         return ax
 
-    def _added_columns(self, *, all_rows: bool, extra: dict[str, Vector] | None = None) -> tuple[Index, pd.DataFrame]:
+    def added_columns(self, *, all_rows: bool, extra: dict[str, Vector] | None = None) -> tuple[Index, pd.DataFrame]:
         """The positions to export, and our columns for them."""
-        sampling = self._series("", self._only.sample.sampling, outside=1, missing=1).to_numpy()
+        sampling = self._series("", self.only.sample.sampling, outside=1, missing=1).to_numpy()
         columns = {"weights": self.weights * sampling, "matched_set": self.matched_sets, "score": self.scores}
         columns |= {
             name: self._series(name, values, outside=0, missing=np.nan) for name, values in (extra or {}).items()
@@ -233,17 +234,18 @@ class Design(Summarised):
         rows = np.arange(len(added)) if all_rows else np.flatnonzero(added["weights"] > 0)
         return rows, added.iloc[rows]
 
-    def _join(self, rows: Index, added: pd.DataFrame) -> pd.DataFrame:
-        frame = self._dataset.source.frame().iloc[rows].rename(columns={name: f"{name}_original" for name in added})
+    def joined(self, rows: Index, added: pd.DataFrame) -> pd.DataFrame:
+        """Some rows of the data, with the columns ``added``."""
+        frame = self.dataset.source.frame().iloc[rows].rename(columns={name: f"{name}_original" for name in added})
         return frame.assign(**{str(name): added[name].array for name in added})
 
     def to_frame(self, *, all_rows: bool = False) -> pd.DataFrame:
         """The rows with weight, adding ``weights`` (times any sampling weights), ``matched_set`` and ``score``."""
-        return self._join(*self._added_columns(all_rows=all_rows))
+        return self.joined(*self.added_columns(all_rows=all_rows))
 
     def to_r(self, *, all_rows: bool = False) -> Any:
         """`to_frame` as an R data frame, through rpy2."""
-        return to_r_frame(self._dataset.source, *self._added_columns(all_rows=all_rows))
+        return to_r_frame(self.dataset.source, *self.added_columns(all_rows=all_rows))
 
     def estimate(self, outcome: Any, **options: Any) -> "Fit":
         """Estimate the effect on an outcome, such as ``"y"`` or ``"Surv(time, status)"``."""
@@ -251,13 +253,13 @@ class Design(Summarised):
 
         check_known(options, Analysis.option_names() + Execution.option_names(), "estimate")
         overrides = {key: options.pop(key) for key in Execution.option_names() if key in options}
-        execution = replace(self._execution, **overrides)
+        execution = replace(self.execution, **overrides)
         analysis = Analysis(**options)
-        plan = self._plan
+        plan = self.plan
         with running(execution.progress), collect() as found:
-            dataset = self._dataset.with_outcome(self._dataset.source.outcome_named(outcome), analysis.strata)
-            analysis = plan.recipe.resolve(analysis, dataset.study)
-            results = estimate_effects(
-                dataset.study, plan.comparisons, plan.recipe, plan.focal, analysis, execution.n_jobs
+            dataset = self.dataset.with_outcome(self.dataset.source.outcome_named(outcome), analysis)
+            measure = plan.recipe.resolve(analysis, dataset.study)
+            record = estimate_effects(
+                dataset.study, plan.comparisons, plan.recipe, plan.focal, measure, execution.n_jobs
             )
-        return Fit(dataset, results, (*plan.warnings, *found), execution)
+        return Fit(dataset, record, (*plan.warnings, *found), execution)

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.effect import RATIO_MEASURES
 from pycausalmargin.core.errors import InputError
-from pycausalmargin.inference.wald import Wald
+from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.report.document import Document, Table
+from pycausalmargin.report.scale import Scale
 
 
-def tidy_table(wald: Wald, alpha: float) -> Table:
+def tidy_table(intervals: Intervals, alpha: float) -> Table:
     """One row for each effect, with broom's columns."""
-    low, high = wald.limits(alpha).T
+    low, high = intervals.limits(alpha).T
     columns = {
-        "term": list(wald.names),
-        "estimate": wald.params,
-        "std_error": wald.errors,
-        "statistic": wald.statistics,
+        "term": list(intervals.names),
+        "estimate": intervals.params,
+        "std_error": intervals.errors,
+        "statistic": intervals.statistics,
     }
-    return Table.of(columns | {"p_value": wald.pvalues, "conf_low": low, "conf_high": high})
+    return Table.of(columns | {"p_value": intervals.pvalues, "conf_low": low, "conf_high": high})
 
 
 class Summarised:
@@ -40,46 +40,55 @@ class Summarised:
 class Estimates(Summarised):
     """Effects with their covariance. Ratios are on the log scale."""
 
-    _wald: Wald
-    _label: str
-    measure: str
+    intervals: Intervals
+    scale: Scale
+
+    @property
+    def measure(self) -> str:
+        """The name of the measure."""
+        return self.scale.name
 
     def _series(self, values: Any) -> pd.Series:
-        return pd.Series(values, list(self._wald.names), dtype=float)
+        return pd.Series(values, list(self.intervals.names), dtype=float)
 
     @property
     def params(self) -> pd.Series:
         """The effects, one for each contrast."""
-        return self._series(self._wald.params)
+        return self._series(self.intervals.params)
 
     @property
     def bse(self) -> pd.Series:
         """Their standard errors."""
-        return self._series(self._wald.errors)
+        return self._series(self.intervals.errors)
 
     @property
     def tvalues(self) -> pd.Series:
         """The effects in standard errors."""
-        return self._series(self._wald.statistics)
+        return self._series(self.intervals.statistics)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values."""
-        return self._series(self._wald.pvalues)
+        return self._series(self.intervals.pvalues)
+
+    @property
+    def df(self) -> pd.Series:
+        """Each effect's degrees of freedom; infinite for the normal distribution."""
+        return self._series(self.intervals.df)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Lower and upper limits, in columns 0 and 1."""
-        return pd.DataFrame(self._wald.limits(alpha), list(self._wald.names))
+        return pd.DataFrame(self.intervals.limits(alpha), list(self.intervals.names))
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of all effects."""
-        return pd.DataFrame(self._wald.cov, list(self._wald.names), list(self._wald.names), copy=True)
+        return pd.DataFrame(self.intervals.cov, list(self.intervals.names), list(self.intervals.names), copy=True)
 
     def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> Table:
         """One row for each effect. ``exponentiate`` turns log ratios and their limits into ratios."""
-        table = tidy_table(self._wald, alpha)
+        table = tidy_table(self.intervals, alpha)
         if exponentiate:
-            if self.measure not in RATIO_MEASURES:
+            if not self.scale.is_ratio:
                 raise InputError(f"exponentiate is for ratios, and this fit's measure is {self.measure!r}.")
             table[["estimate", "conf_low", "conf_high"]] = np.exp(table[["estimate", "conf_low", "conf_high"]])
         return table
@@ -87,4 +96,4 @@ class Estimates(Summarised):
     def _forest(self, ax: Any = None) -> Any:
         from pycausalmargin.report.effect_plots import forest
 
-        return forest(self._wald.names, self._wald.params, self._wald.limits(0.05), self.measure, self._label, ax)
+        return forest(self.intervals.names, self.intervals.params, self.intervals.limits(0.05), self.scale, ax)

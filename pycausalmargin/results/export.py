@@ -44,39 +44,39 @@ def describe(result: Design | Fit | PooledFit | SubgroupFits | MethodTable) -> d
     found: dict[str, Any] = {"text": result.summary().as_text()}
     if isinstance(result, Design):
         return found | {"kind": "design", "diagnostics": plain(result.diagnostics), **_design_facts(result)}
-    wald = result._wald
-    found |= {"kind": "fit", "names": list(wald.names), "params": wald.params, "cov": wald.cov}
-    found |= {"df": np.zeros(len(wald.names)) + wald.df, "nobs": result.nobs, "measure": result.measure}
+    intervals = result.intervals
+    found |= {"kind": "fit", "names": list(intervals.names), "params": intervals.params, "cov": intervals.cov}
+    found |= {"df": intervals.df, "nobs": result.nobs, "measure": result.measure}
     found["glance"] = plain(result.glance())
     if isinstance(result, Fit):
-        return found | {"diagnostics": plain(result.diagnostics), **_design_facts(result._used)}
+        return found | {"diagnostics": plain(result.diagnostics), **_design_facts(result.design)}
     if isinstance(result, SubgroupFits):
         found["heterogeneity"] = vars(result.heterogeneity)
-    return found | {"members": list(result._named)}
+    return found | {"members": list(result.members)}
 
 
 def _design_facts(design: Design) -> dict[str, Any]:
     comparisons = {}
-    for name, comparison in zip(design, design._plan.comparisons, strict=True):
+    for name, comparison in zip(design, design.plan.comparisons, strict=True):
         weights = design[name].weights.to_numpy()
         facts = {"weights": weights, "arms": list(comparison.whole.arms), "focal": comparison.target.focal}
         if len(comparison.eligible) < len(weights):
-            facts["rows"] = design._dataset.rows[comparison.eligible] + 1.0
+            facts["rows"] = design.dataset.rows[comparison.eligible] + 1.0
         comparisons[name] = facts
-    return {"estimand": design._plan.recipe.estimand, "comparisons": comparisons}
+    return {"estimand": design.plan.recipe.estimand, "comparisons": comparisons}
 
 
 def member(several: PooledFit | SubgroupFits, at: int) -> Any:
     """One fit of a container."""
-    return list(several._named.values())[int(at) - 1]
+    return list(several.members.values())[int(at) - 1]
 
 
 def added_columns(result: Fit | Design, comparison: str | None, all_rows: bool) -> dict[str, Any]:
     """The rows to export, and our columns for them."""
     if isinstance(result, Fit):
-        rows, added = result._added_columns(comparison, all_rows=all_rows)
+        rows, added = result.added_columns(comparison, all_rows=all_rows)
     elif isinstance(result, Design):
-        rows, added = (result[comparison] if comparison else result)._added_columns(all_rows=all_rows)
+        rows, added = (result[comparison] if comparison else result).added_columns(all_rows=all_rows)
     else:
         raise InputError("Take one of the fits first, with member().")
     return {"rows": rows + 1.0, **plain(added.reset_index(drop=True))}

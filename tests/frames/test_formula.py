@@ -8,7 +8,7 @@ import pycausalmargin as cm
 
 def columns(terms, data, **options):
     plan = cm.design(f"t ~ {terms}", data, method="unadjusted", **options)
-    covariates = plan._plan.study.covariates
+    covariates = plan.plan.study.covariates
     return pd.DataFrame(covariates.values, data.index[plan.kept], covariates.names)
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from support import effect, study
 
 import pycausalmargin as cm
-from pycausalmargin.core.study import assign_folds
+from pycausalmargin.core.sampling import assign_folds
 from pycausalmargin.inference.sensitivity import RosenbaumBounds, e_value, mean_ranges
 
 FORMULA = "y ~ t | age + score + stage"
@@ -106,7 +106,7 @@ def test_dask_cluster(needs, data):
 
 
 def test_clusters_use_students_t(data):
-    fit = cm.att(FORMULA, data, "ipw", cluster="site")
+    fit = cm.att(FORMULA, data, "ipw", cluster="site", cov_type="CR1")
     assert fit.pvalues.iloc[0] == pytest.approx(2 * stats.t.sf(fit.tvalues.iloc[0], 29))
     assert fit.conf_int(0.1).iloc[0, 1] == pytest.approx(effect(fit) + stats.t.ppf(0.95, 29) * fit.bse.iloc[0])
 

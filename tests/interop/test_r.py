@@ -75,7 +75,7 @@ def test_r_package_agrees_with_python(holed):
 @pytest.mark.parametrize("from_r", [True, False])
 def test_exports_go_straight_into_coxph_and_lm(r, holed, from_r):
     data = r(f"{holed[1]}; d") if from_r else holed[0]
-    fit = cm.att(r(ANALYSES[1][1]), data, "margin")
+    fit = cm.att(r(ANALYSES[1][1]), data, "margin", hazard="within_sets")
     cox = r("library(survival); function(d) coef(coxph(Surv(dtime, death) ~ hormon + strata(matched_set), d))")
     assert cox(fit.to_r())[0] == pytest.approx(fit.params.iloc[0], abs=1e-7)
     plan = cm.design("hormon ~ age + size", data, method="ebal")

@@ -168,7 +168,7 @@ def test_aipw_and_regression_are_their_formulas(data):
     assert effect(cm.att(FORMULA, data, "regression", interactions=True)) == pytest.approx((m1 - m0)[t == 1].mean())
     design = np.column_stack([t, np.ones(400), x])
     coef, squares = np.linalg.lstsq(design, y)[:2]
-    fit = cm.att(FORMULA, data, "regression", cov_type="model")
+    fit = cm.att(FORMULA, data, "regression", interactions=False, cov_type="model")
     assert effect(fit) == pytest.approx(coef[0])
     assert fit.bse.iloc[0] ** 2 == pytest.approx(squares[0] / 396 * np.linalg.inv(design.T @ design)[0, 0])
 

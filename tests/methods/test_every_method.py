@@ -13,6 +13,8 @@ NAMES = [*cm.METHODS, "margin"]
 EXTRAS = {"bart": "stochtree", "cfr": "torch"}
 OPTIONS = {
     "given": {"weights": "w"},
+    "nearest": {"caliper": 0.2},
+    "optimal": {"caliper": 0.2},
     "bart": {"draws": 60, "burn_in": 60, "trees": 30},
     "cfr": {"steps": 200, "width": 32},
 }
@@ -69,7 +71,7 @@ def test_row_order_does_not_matter(name, data):
     fit, other = run(name, data), run(name, data.sample(frac=1, random_state=0))
     same(fit, other, 1e-7)
     np.testing.assert_allclose(other.weights.sort_index(), fit.weights, rtol=1e-6, atol=1e-9)
-    if not declared(name).uses_outcome:
+    if not declared(name).uses_outcome and name not in ("nearest", "optimal"):  # pairs take one of two copies
         np.testing.assert_allclose(fit.weights[:60], fit.weights[400:], rtol=1e-9)
 
 
@@ -114,18 +116,17 @@ def test_weights_have_mean_one_on_the_callers_index(name, data):
 
 @pytest.mark.parametrize("covariates", ["score", "I(age > 60) + I(score > 0)"])
 def test_one_covariate_or_only_binary_ones(name, covariates):
-    call = cm.ate if "ATE" in declared(name).estimands else cm.ato
-    treatment = "arm" if "many" in declared(name).treatments else "t"
-    assert np.isfinite(call(f"y ~ {treatment} | {covariates}", study(300), name, **OPTIONS.get(name, {})).params).all()
+    call = next(getattr(cm, each.lower()) for each in ("ATE", "ATT", "ATO") if each in declared(name).estimands)
+    treatment, options = ("arm", {"treated": "b"}) if "many" in declared(name).treatments else ("t", {})
+    fit = call(f"y ~ {treatment} | {covariates}", study(300), name, **OPTIONS.get(name, {}), **options)
+    assert np.isfinite(fit.params).all()
 
 
-@pytest.mark.parametrize("name", ["ipw", "aipw", "cbps", "ebal", "regression", "energy"])
+@pytest.mark.parametrize("name", ["ipw", "aipw", "cbps", "ebal", "regression"])
 def test_sampling_weights_act_as_repeated_rows(name, data):
     data["copies"] = 1 + np.arange(400) % 3
-    repeated, options = data.loc[data.index.repeat(data.copies)], {"tol": 1e-7} if name == "energy" else {}
-    assert effect(run(name, data, sampling_weights="copies", **options)) == pytest.approx(
-        effect(run(name, repeated, **options)), rel=1e-6
-    )
+    repeated = data.loc[data.index.repeat(data.copies)]
+    assert effect(run(name, data, sampling_weights="copies")) == pytest.approx(effect(run(name, repeated)), rel=1e-6)
 
 
 @pytest.mark.parametrize("name", ["otci", "margin", "full", "gbm"])

@@ -23,7 +23,10 @@ def test_estimates_errors_and_weights(case):
     options |= {"measure": MEASURES.get(options.pop("scale", None)), "treated": options.pop("focal", None)}
     call, data = getattr(cm, case["estimand"].lower()), dataset(case["data"])
     method = case["method"].replace("glm", "ipw")
-    fit, fixed = (call(case["formula"], data, method, cov_type=kind, **options) for kind in (None, "HC0"))
+    fit, fixed = (
+        call(case["formula"], data, method, cov_type=kind, **options)
+        for kind in ("CR1" if "cluster" in options else None, "HC0")
+    )
     # WeightIt fits its multinomial model by BFGS, to about 2e-5.
     tolerance = 1e-4 if isinstance(case["estimate"], dict) else 1e-6
     np.testing.assert_allclose(fit.params, values(case["estimate"]), tolerance)

@@ -24,7 +24,7 @@ def test_the_best_cut_is_that_of_least_squares_at_every_cut(seed):
 
 
 def fit(x, y, units=None):
-    return fit_flexible(x, y, x[:400], units=units, seed=0)
+    return fit_flexible(x, y, np.ones(len(y)), x[:400], units=units, seed=0)
 
 
 def test_a_step_within_a_step_is_learned_to_the_noise():

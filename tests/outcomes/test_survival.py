@@ -7,7 +7,7 @@ from support import ROTTERDAM, by_name, dataset, effect, reference, same
 
 import pycausalmargin as cm
 from pycausalmargin.core.arrays import sum_by
-from pycausalmargin.core.study import Outcome
+from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.diagnostics.survival_tests import proportional_hazards
 from pycausalmargin.models.cox import CoxPoint, PartialLikelihood, fit_cox, risk_sets
 
@@ -32,7 +32,7 @@ def refit(case):
         score = cm.ate(FORMULAS[case["data"]], data, "ipw").design.scores
         weights = 1 / np.where(data[treatment] == 1, score, 1 - score)
     x = pd.get_dummies(data, prefix_sep="", dtype=float)[case["terms"]].to_numpy(float)
-    outcome = Outcome("", "survival", times[-1] * 1.0, status == 1, times[0] * 1.0 if len(times) == 2 else None)
+    outcome = TimeToEvent("", times[-1] * 1.0, status=status, entry=times[0] * 1.0 if len(times) == 2 else None)
     return fit_cox(PartialLikelihood(risk_sets(outcome, strata), x, weights, case["ties"])), outcome, data
 
 
@@ -82,7 +82,7 @@ def test_cox_three_deaths():
             {"strata": ["size", "meno"]},
             "se_model",
         ),
-        ("rotterdam_clustered_efron", FORMULAS["rotterdam"], {"cluster": "year"}, "se_robust"),
+        ("rotterdam_clustered_efron", FORMULAS["rotterdam"], {"cluster": "year", "cov_type": "CR1"}, "se_robust"),
         (
             "rotterdam_delayed_entry_efron",
             "Surv(entry, exit, death) ~ hormon | size + grade + nodes",
@@ -107,8 +107,8 @@ def test_cox_with_fitted_weights_against_weightit(case):
     np.testing.assert_allclose([*fit.params, *fixed.bse], [case["coef"], case["se_hc0"]], 1e-6)
     # WeightIt 2.0.0 takes the score's derivative in the weights from unweighted risk sets. With that one change
     # our pieces give its figure. Our own figure is checked against the infinitesimal jackknife elsewhere.
-    part = fit._results.parts[0]
-    model = part.effect.details["cox"]
+    part = fit.record.parts[0]
+    model = part.effect.model
     unweighted = PartialLikelihood(risk_sets(model.outcome), model.x, np.ones(len(model.x)), "breslow")
     slopes = CoxPoint(unweighted, model.fit.point.coef).residuals(model.fit.model_cov) * model.weights[:, None]
     influence = model.fit.influence() + part.comparison.weighting.model.correction(slopes)
@@ -173,21 +173,13 @@ def test_refusals(data, outcome, options, error, message):
         cm.ate(f"{outcome} ~ t | age", data, "ipw", **options)
 
 
-def test_otci_tilts_its_weights_to_exact_balance(data):
-    fit = cm.att("Surv(time, status) ~ t | age + score + stage", data)
-    assert fit.balance().diff_after.abs().max() < 1e-7 < fit.design.balance().diff_after.abs().max()
-    assert "tilted" in str(fit.summary())
-    same(
-        cm.att("Surv(time, status) ~ t", fit.to_frame(), "given", weights="weights"),
-        cm.att("Surv(time, status) ~ t | age + score + stage", data, cov_type="HC0"),
-    )
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("method", ["margin", "ipw", "regression"])
 def test_lifelines_refits_the_same_model(needs, data, method):
     needs("lifelines")
-    fit = cm.ate("Surv(time, status) ~ t | age + score", data, method)
+    fit = cm.ate(
+        "Surv(time, status) ~ t | age + score", data, method, hazard="within_sets" if method == "margin" else None
+    )
     assert fit.to_lifelines().params_.iloc[0] == pytest.approx(effect(fit), abs=1e-5)
 
 

@@ -143,9 +143,15 @@ def test_a_threshold_for_treatment_does_not_bias_the_margin(call):
     data = pd.DataFrame(
         {"time": rng.exponential(np.exp(2 * (stage == 0) + 0.5 * t)), "t": t, "stage": stage, "age": age}
     )
-    fit = call("Surv(time, time > 0) ~ t | stage + age", data, "margin")
+    fit = call("Surv(time, time > 0) ~ t | stage + age", data, "margin", hazard="within_sets")
     assert abs(fit.params.iloc[0] + 0.5) < 3 * fit.bse.iloc[0]
-    crossed = call("Surv(time, time > 0) ~ t | stage + age", data, "margin", overlap=cm.Margin(one_arm="keep"))
+    crossed = call(
+        "Surv(time, time > 0) ~ t | stage + age",
+        data,
+        "margin",
+        overlap=cm.Margin(one_arm="keep"),
+        hazard="within_sets",
+    )
     assert crossed.params.iloc[0] + 0.5 > 3 * crossed.bse.iloc[0]
 
 

@@ -1,0 +1,191 @@
+"""The outcome models that ``adjust`` names. Each serves means of arms, a dose, and the hazard of an event."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.core.covariates import Covariates
+from pycausalmargin.core.effect import Estimate
+from pycausalmargin.core.errors import InputError, UnsupportedError
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighted_sample import WeightedSample
+from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.models.augmentation import Prediction, augmented_means, predict_arm, weighted_means
+from pycausalmargin.models.flexible import fit_flexible
+from pycausalmargin.models.hazards import HazardLearner, flexible_hazard, linear_hazard
+from pycausalmargin.models.learners import cross_fit
+from pycausalmargin.models.regression import Regression, fit_linear
+from pycausalmargin.models.training_rows import draw_population, fold_units, order_with_outcome, training_order
+
+
+@dataclass(frozen=True)
+class Correction:
+    """No outcome model, and the base of those that there are.
+
+    Attributes
+    ----------
+    is_applied : bool
+        Whether there is a model.
+    is_penalised : bool
+        Whether it is fitted with a penalty, and so without the treatment's weights.
+    is_alone : bool
+        Whether the estimate is the model's own, with no weighted residuals.
+    """
+
+    name: ClassVar[str] = "none"
+    description: ClassVar[str] = "none"
+    is_applied: ClassVar[bool] = False
+    is_penalised: ClassVar[bool] = False
+    is_alone: ClassVar[bool] = False
+
+    def arm_means(self, weighted: WeightedSample) -> Estimate:
+        """Each arm's mean outcome in the target population."""
+        return weighted_means(weighted)
+
+    def regress(
+        self, weighted: WeightedSample, x: Matrix, rows: Index, landmarks: Matrix, n_free: int = 0
+    ) -> tuple[Index, Regression]:
+        """Fit the outcome on some rows of ``x``. Returns the rows that trained the model, in its order."""
+        raise UnsupportedError(f"With {self.description}, only arms are supported, not a dose.")
+
+    def cox_covariates(self, covariates: Covariates) -> Covariates:
+        """The terms that stand beside the treatment in a Cox model."""
+        raise UnsupportedError(f"With {self.description}, a Cox model is not supported.")
+
+    def is_coefficient(self, sample: Study) -> bool:
+        """Whether the effect is one regression coefficient, and so the same in every population."""
+        return False
+
+    @property
+    def hazard_learner(self) -> HazardLearner | None:
+        """What fits the hazard of an event, or None for no model."""
+        if self.is_applied:
+            raise UnsupportedError(f"With {self.description}, a survival outcome is not supported.")
+        return None
+
+
+@dataclass(frozen=True)
+class LinearCorrection(Correction):
+    """Least squares, a logistic model or proportional hazards, in each arm.
+
+    With ``is_targeted``, a binary outcome's residuals shift the log odds.
+    """
+
+    name: ClassVar = "linear"
+    description: ClassVar = "a linear outcome model"
+    is_applied: ClassVar = True
+
+    is_targeted: bool = True
+
+    def arm_means(self, weighted: WeightedSample) -> Estimate:
+        """Fit a model to each arm but the focal one."""
+        return augmented_means(weighted, self.predictions(weighted))
+
+    def predictions(self, weighted: WeightedSample) -> dict[int, Prediction]:
+        """Each reweighted arm's model, applied to the population."""
+        sample, shares, population = weighted.sample, weighted.shares, weighted.population
+        y, x, predictions = sample.observed.values, sample.covariates.scaled(), {}
+        landmarks = x[draw_population(sample, population)] if self.is_penalised else x[:0]
+        on_log_odds = self.is_targeted and sample.observed.link == "logit"
+        for arm in weighted.target.reweighted(sample):
+            rows, model = self.regress(weighted, x, np.flatnonzero(sample.in_arm[arm]), landmarks)
+            predictions[arm] = predict_arm(model, x, rows, y, population, shares[arm], on_log_odds=on_log_odds)
+        return predictions
+
+    def regress(
+        self, weighted: WeightedSample, x: Matrix, rows: Index, landmarks: Matrix, n_free: int = 0
+    ) -> tuple[Index, Regression]:
+        """Terms that must be unpenalised are a dose's, whose model also takes the treatment's weights."""
+        sample = weighted.sample
+        weights = weighted.weights if n_free else sample.sampling
+        return rows, fit_linear(x[rows], sample.observed.values[rows], weights[rows], sample.observed.link)
+
+    def cox_covariates(self, covariates: Covariates) -> Covariates:
+        """The covariates."""
+        return covariates
+
+    @property
+    def hazard_learner(self) -> HazardLearner:
+        """Proportional hazards on the covariates."""
+        return linear_hazard
+
+
+@dataclass(frozen=True)
+class FlexibleCorrection(LinearCorrection):
+    """The ridge regression of `fit_flexible`."""
+
+    name: ClassVar = "flexible"
+    description: ClassVar = "a flexible outcome model (ridge regression on curves, products and steps)"
+    is_penalised: ClassVar = True
+
+    def regress(
+        self, weighted: WeightedSample, x: Matrix, rows: Index, landmarks: Matrix, n_free: int = 0
+    ) -> tuple[Index, Regression]:
+        """Fit with the sampling weights alone."""
+        sample = weighted.sample
+        rows = training_order(sample, rows, weighted.weighting.weights)
+        y, sampling, units = sample.observed.values[rows], sample.sampling[rows], fold_units(sample, rows)
+        return rows, fit_flexible(x[rows], y, sampling, landmarks, units=units, seed=sample.seed, n_free=n_free)
+
+    def cox_covariates(self, covariates: Covariates) -> Covariates:
+        """The covariates and their squares."""
+        return covariates.with_squares()
+
+    @property
+    def hazard_learner(self) -> HazardLearner:
+        """Proportional hazards on the whole basis."""
+        return flexible_hazard
+
+
+@dataclass(frozen=True)
+class CrossFittedCorrection(Correction):
+    """A user's scikit-learn estimator, in each arm."""
+
+    description: ClassVar = "a cross-fitted outcome model"
+    is_applied: ClassVar = True
+
+    learner: Any
+    n_folds: int = 5
+
+    def arm_means(self, weighted: WeightedSample) -> Estimate:
+        """Predict each row from the other folds."""
+        from sklearn.base import is_classifier
+
+        sample, shares = weighted.sample, weighted.shares
+        if is_classifier(self.learner) and sample.observed.link != "logit":
+            raise InputError(f"The learner is a classifier, but {sample.observed.name} is not binary. Use a regressor.")
+        order = order_with_outcome(sample)
+        ordered, predictions = sample.take(order), {}
+        for arm in weighted.target.reweighted(sample):
+            values: Vector = np.empty(len(sample))
+            values[order] = cross_fit(
+                self.learner, ordered, ordered.observed.values, ordered.in_arm[arm], self.n_folds
+            )[-1]
+            predictions[arm] = Prediction.held_fixed(values, sample.observed.values, shares[arm])
+        return augmented_means(weighted, predictions)
+
+
+@dataclass(frozen=True)
+class OwnModel(Correction):
+    """A method's `estimate` hook. Where that returns None, ``otherwise`` serves."""
+
+    description: ClassVar = "the method's own outcome model"
+    is_applied: ClassVar = True
+
+    hook: Callable[[Study, Target, Weighting], Estimate | None]
+    otherwise: Correction
+
+    def arm_means(self, weighted: WeightedSample) -> Estimate:
+        """Call the hook."""
+        means = self.hook(weighted.sample, weighted.target, weighted.weighting)
+        return self.otherwise.arm_means(weighted) if means is None else means
+
+
+def correction_named(adjust: Any) -> Correction:
+    """The correction for a value of ``adjust``."""
+    if not isinstance(adjust, str):
+        return CrossFittedCorrection(adjust)
+    return {kind.name: kind for kind in (Correction, LinearCorrection, FlexibleCorrection)}[adjust]()

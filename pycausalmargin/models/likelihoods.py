@@ -1,0 +1,142 @@
+"""What a ridge regression is fitted to: least squares, or proportional hazards."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, gram
+from pycausalmargin.models.timeline import Exposure
+
+EVIDENCE_STEPS = 10
+_REFRESHED_STEPS = (2, 6)  # a hazard's information costs a pass over the rows, and moves little once near the maximum
+_NEWTON_STEPS = 2  # for each set of penalties
+_LARGEST_SCORE = 30.0
+
+
+class Likelihood(ABC):
+    """A weighted log likelihood, seen as a weighted least-squares problem near the current coefficients.
+
+    Attributes
+    ----------
+    response : ndarray
+        A number for each row that shows which columns matter, before any is fitted.
+    size : float
+        How many rows, or events, inform the fit.
+    weights, information : ndarray
+        The rows' working weights, and the features' cross-products under them.
+    least_noise : float
+        The variance of a standardised residual, where the likelihood fixes it; otherwise zero.
+    """
+
+    response: Vector
+    size: float
+    weights: Vector
+    information: Matrix
+    intercept: float = 0.0
+    least_noise: float = 0.0
+
+    @abstractmethod
+    def start(self, training: Matrix) -> None:
+        """Take the features. Those of an earlier fit, if there was one, come first."""
+
+    def refresh(self, step: int) -> None:  # noqa: B027
+        """Bring `information` up to date, if it depends on the coefficients."""
+
+    @abstractmethod
+    def maximise(self, root: Matrix, penalties: Vector) -> Vector:
+        """The penalised estimate. ``root @ root.T`` is the inverse of the penalised information."""
+
+    @abstractmethod
+    def noise(self, coef: Vector, freedom: float) -> float:
+        """The dispersion, when ``freedom`` parameters are in effective use."""
+
+    @abstractmethod
+    def residuals(self, scores: Vector) -> Vector:
+        """The working residuals at a linear predictor."""
+
+
+class LeastSquares(Likelihood):
+    """Weights are scaled to sum to their effective number, so that they do not overstate the evidence."""
+
+    def __init__(self, y: Vector, weights: Vector) -> None:
+        self.weights = weights * (weights.sum() / (weights @ weights))
+        self.response, self.size = y, len(y)
+        self.intercept = float(np.average(y, weights=weights))
+        self._centred = y - self.intercept
+
+    def start(self, training: Matrix) -> None:
+        """Form the cross-products once."""
+        self.information = gram(training, self.weights) if np.ptp(self.weights) else training.T @ training
+        self._moments = (self.weights * self._centred) @ training
+
+    def maximise(self, root: Matrix, penalties: Vector) -> Vector:
+        """Solve the normal equations."""
+        return root @ (self._moments @ root)
+
+    def noise(self, coef: Vector, freedom: float) -> float:
+        """The residual variance."""
+        total = self.weights @ self._centred**2
+        left = max(total - coef @ (2 * self._moments - self.information @ coef), 1e-12 * total)
+        return float(left / max(self.weights.sum() - freedom, 1.0))
+
+    def residuals(self, scores: Vector) -> Vector:
+        """The outcome less its fitted value."""
+        return self._centred - scores
+
+
+class ProportionalHazards(Likelihood):
+    """A piecewise exponential model, with its baseline hazard profiled out."""
+
+    least_noise = 1.0
+
+    def __init__(self, exposure: Exposure, events: Mask, weights: Vector) -> None:
+        self._exposure, self._events, self.size = exposure, events, int(events.sum())
+        self._sampling = weights * (weights[events].sum() / (weights[events] @ weights[events]))
+        self._counts = exposure.counts(self._sampling * events)
+        self._coef, self._scores = np.zeros(0), np.zeros(len(events))
+        self._expected = self._evaluate(self._scores)[1]
+        self.response = events - self._expected
+
+    def _evaluate(self, scores: Vector) -> tuple[float, Vector]:
+        """The profile log likelihood, and each row's expected number of events."""
+        risks = np.exp(np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE))
+        totals = self._exposure.at_risk(self._sampling * risks).clip(1e-300)
+        loglik = (self._sampling * self._events) @ np.minimum(scores, _LARGEST_SCORE) - self._counts @ np.log(totals)
+        return loglik, risks * self._exposure.accumulated(self._counts / totals)
+
+    def start(self, training: Matrix) -> None:
+        """Go on from the last fit, with new features at zero."""
+        self._training, self._coef = training, np.pad(self._coef, (0, training.shape[1] - len(self._coef)))
+        self._linearise()
+
+    def _linearise(self) -> None:
+        self.weights = self._sampling * np.maximum(self._expected, 1e-10)
+        self.information = gram(self._training, self.weights)
+
+    def refresh(self, step: int) -> None:
+        """Recompute the information at some steps."""
+        if step in _REFRESHED_STEPS:
+            self._linearise()
+
+    def maximise(self, root: Matrix, penalties: Vector) -> Vector:
+        """Take Newton steps, halved until the penalised likelihood rises."""
+        best = self._evaluate(self._scores)[0] - penalties @ self._coef**2 / 2
+        for _ in range(_NEWTON_STEPS):
+            gradient = (self._sampling * (self._events - self._expected)) @ self._training - penalties * self._coef
+            step = root @ (gradient @ root)
+            change = self._training @ step
+            for length in 0.5 ** np.arange(12):
+                coef, scores = self._coef + length * step, self._scores + length * change
+                loglik, expected = self._evaluate(scores)
+                if (value := loglik - penalties @ coef**2 / 2) >= best:
+                    best, self._coef, self._scores, self._expected = value, coef, scores, expected
+                    break
+        return self._coef
+
+    def noise(self, coef: Vector, freedom: float) -> float:
+        """A count's variance is its mean."""
+        return 1.0
+
+    def residuals(self, scores: Vector) -> Vector:
+        """The martingale residuals, over the working weights."""
+        return self._sampling * (self._events - self._expected) / self.weights

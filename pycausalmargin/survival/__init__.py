@@ -1,0 +1,1 @@
+"""Each arm's cumulative incidence over time, with influence values."""
