@@ -1,7 +1,7 @@
 """Plot data: layers, axes and labels, which matplotlib draws in Python and ggplot2 draws in R."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -106,12 +106,12 @@ def line(x: Any, y: Any, **style: Any) -> Layer:
 
 def band(x: Any, low: Any, high: Any, **style: Any) -> Layer:
     """The area between two lines."""
-    return Layer("band", _columns(x=x, ymin=low, ymax=high), **{"opacity": 0.15} | style)
+    return replace(Layer("band", _columns(x=x, ymin=low, ymax=high), opacity=0.15), **style)
 
 
 def points(x: Any, y: Any, **style: Any) -> Layer:
     """A point at each place."""
-    return Layer("points", _columns(x=x, y=y), **{"size": 5.5} | style)
+    return replace(Layer("points", _columns(x=x, y=y), size=5.5), **style)
 
 
 def segments(x: Any, y: Any, x_end: Any, y_end: Any, **style: Any) -> Layer:
@@ -121,23 +121,23 @@ def segments(x: Any, y: Any, x_end: Any, y_end: Any, **style: Any) -> Layer:
 
 def boxes(left: Any, right: Any, bottom: Any, top: Any, **style: Any) -> Layer:
     """Rectangles, such as bars. Hollow ones are outlines."""
-    return Layer("boxes", _columns(xmin=left, xmax=right, ymin=bottom, ymax=top), **{"size": 0.8} | style)
+    return replace(Layer("boxes", _columns(xmin=left, xmax=right, ymin=bottom, ymax=top), size=0.8), **style)
 
 
 def text(x: Any, y: Any, texts: Sequence[str], **style: Any) -> Layer:
     """Words, which are taken literally and centred on ``y``."""
     data = _columns(x=np.broadcast_to(x, len(texts)), y=y) | {"text": list(texts)}
-    return Layer("text", data, **{"colour": INK, "size": 8.5} | style)
+    return replace(Layer("text", data, colour=INK, size=8.5), **style)
 
 
 def vertical(x: Any, **style: Any) -> Layer:
     """Reference lines over the whole height."""
-    return Layer("vertical", _columns(x=x), **{"colour": GREY, "line": "dotted", "size": 1.0} | style)
+    return replace(Layer("vertical", _columns(x=x), colour=GREY, line="dotted", size=1.0), **style)
 
 
 def horizontal(y: Any, **style: Any) -> Layer:
     """Reference lines over the whole width."""
-    return Layer("horizontal", _columns(y=y), **{"colour": GREY, "line": "dotted", "size": 1.0} | style)
+    return replace(Layer("horizontal", _columns(y=y), colour=GREY, line="dotted", size=1.0), **style)
 
 
 def stepped(x: Vector, *heights: Vector) -> tuple[Vector, ...]:

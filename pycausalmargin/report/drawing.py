@@ -26,6 +26,8 @@ def draw(chart: Chart, ax: Any = None) -> Any:
     if chart.panels:
         ax.set_axis_off()
         panels = [ax.inset_axes((0, at / len(names), 1, 0.92 / len(names))) for at in reversed(range(len(names)))]
+    for panel in panels[:-1]:
+        panel.sharex(panels[-1])
     handles: dict[str, list[Any]] = {}
     for name, panel in zip(names, panels, strict=True):
         for layer in (layer for layer in chart.layers if layer.panel in ("", name)):
@@ -36,7 +38,6 @@ def draw(chart: Chart, ax: Any = None) -> Any:
         if name:
             panel.set_ylabel(textwrap.fill(_literal(name), 24))
         if panel is not panels[-1]:
-            panel.sharex(panels[-1])
             panel.set_xlabel("")
             panel.tick_params(labelbottom=False)
     n_lines = _legend(ax, handles)
