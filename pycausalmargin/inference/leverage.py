@@ -1,8 +1,9 @@
 """A sandwich variance that holds with few clusters, or with one that dominates (Bell and McCaffrey 2002).
 
 A cluster pulls its arm's estimate towards itself, so its residuals are too small. They are scaled up to be unbiased
-under a working model with independent errors of one variance, and that model gives Satterthwaite's degrees of freedom.
-For a difference of unweighted means this is the CR2 variance.
+under a working model with independent errors of one variance. For a difference of unweighted means this is the CR2
+variance. The degrees of freedom are Satterthwaite's: the lesser of those under that model, and under one in which the
+rows of an arm within a cluster share their error (compare Imbens and Kolesar 2016).
 """
 
 from functools import cached_property
@@ -44,7 +45,7 @@ class Leverage:
     def _cell_scale(self) -> Vector:
         scale = np.ones(len(self._unit))
         for loadings in self._loadings.T:
-            raw, left, right = self._residual_covariance(loadings, self._columns)
+            raw, left, right = self._residual_covariance(loadings, self._columns, self._squares)
             seen = raw + np.einsum("gq,gq->g", left, right)
             factors = np.sqrt(raw / np.maximum(seen, _NOTHING_LEFT * raw + 1e-300))
             scale = np.where(loadings != 0, factors[self._unit], scale)
@@ -55,35 +56,40 @@ class Leverage:
         """The factor for each row's influence value."""
         return self._cell_scale[self._cell]
 
-    def _residual_covariance(self, loadings: Vector, columns: Matrix) -> tuple[Vector, Matrix, Matrix]:
-        """The covariance of the units' totals of loadings times weighted residuals, as ``diag(d) + left @ right.T``."""
+    def _residual_covariance(
+        self, loadings: Vector, columns: Matrix, variances: Vector
+    ) -> tuple[Vector, Matrix, Matrix]:
+        """The covariance of the units' totals of loadings times weighted residuals, as ``diag(d) + left @ right.T``.
+
+        ``variances`` are those of the cells' totals of weighted errors.
+        """
         n_units, inverse = self._design.n_units, np.linalg.pinv(gram(columns, self._sizes), hermitian=True)
         pull = sum_by(self._unit, columns * (loadings * self._sizes)[:, None], n_units) @ inverse
-        shared = sum_by(self._unit, columns * (loadings * self._squares)[:, None], n_units)
-        right = np.hstack([pull @ gram(columns, self._squares) - shared, -pull])
-        return np.bincount(self._unit, loadings**2 * self._squares, n_units), np.hstack([pull, shared]), right
+        shared = sum_by(self._unit, columns * (loadings * variances)[:, None], n_units)
+        right = np.hstack([pull @ gram(columns, variances) - shared, -pull])
+        return np.bincount(self._unit, loadings**2 * variances, n_units), np.hstack([pull, shared]), right
+
+    def _moments(self, loadings: Vector, columns: Matrix, variances: Vector) -> tuple[float, float]:
+        """The mean of the estimated variance, and half of its variance. It is a quadratic form in the units' totals."""
+        raw, left, right = self._residual_covariance(loadings * self._cell_scale, columns, variances)
+        centred_left, centred_right = self._design.centred(left), self._design.centred(right)
+        product, (own, own_squares) = right.T @ centred_left, _diagonal_traces(raw, self._design)
+        mixed = raw @ np.einsum("gq,gq->g", centred_left, centred_right)
+        return float(own + np.trace(product)), float(own_squares + 2 * mixed + np.vdot(product, product.T))
 
     def calibrate(self, arm_contrast: Vector) -> tuple[float, float]:
         """The factor that makes a contrast's scaled variance unbiased, and its degrees of freedom.
 
         Both are NaN if the units leave no residual variation.
         """
-        loadings, design = self._loadings @ arm_contrast, self._design
-        columns = np.hstack([self._columns, self._shared])
+        loadings, columns = self._loadings @ arm_contrast, np.hstack([self._columns, self._shared])
         columns = columns[:, independent_columns(gram(columns, self._sizes))]
-        raw, left, right = self._residual_covariance(loadings * self._cell_scale, columns)
-        # The estimated variance is a quadratic form in the totals, with the design's centring as its matrix.
-        centred_left, centred_right = design.centred(left), design.centred(right)
-        product = right.T @ centred_left
-        own, own_squares = _diagonal_traces(raw, design)
-        expected = own + np.trace(product)
-        spread = (
-            own_squares + 2 * raw @ np.einsum("gq,gq->g", centred_left, centred_right) + np.vdot(product, product.T)
-        )
-        truth = loadings**2 @ self._squares
+        moments = [self._moments(loadings, columns, variances) for variances in (self._squares, self._sizes**2)]
+        truth, expected = float(loadings**2 @ self._squares), moments[0][0]
         if expected <= _NOTHING_LEFT * truth:
             return np.nan, np.nan
-        return float(truth / expected), float(np.clip(expected**2 / spread, 1, max(design.df, 1)))
+        df = min(mean**2 / spread for mean, spread in moments)
+        return truth / expected, float(np.clip(df, 1, max(self._design.df, 1)))
 
 
 def _diagonal_traces(diagonal: Vector, design: SamplingDesign) -> tuple[float, float]:
