@@ -22,7 +22,7 @@ from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
 
 _ESTIMANDS = ("ATT", "ATC", "ATE", "ATO", "dose")
-_SHARED = Reading.option_names() + Analysis.option_names() + Execution.option_names()
+_SHARED = Reading.option_names() + Analysis.option_names() + Execution.option_names() + ("trim",)
 _USUAL_METHODS = {
     "ATO": ("ipw", "svm"),
     "dose": ("unadjusted", "regression", "ipw", "ebal", "gbm", "margin"),
@@ -150,7 +150,7 @@ def compare_methods(
     recipes: list[Recipe | CausalMarginError] = []
     for method in methods:
         try:
-            recipes.append(call.recipe(method, overlap, {}))
+            recipes.append(call.recipe(method, overlap, options))
         except CausalMarginError as error:
             recipes.append(error)
     with running(call.execution.progress), collect():

@@ -6,9 +6,28 @@ from typing import Any
 import numpy as np
 
 from pycausalmargin.core.errors import InputError
-from pycausalmargin.core.options import Options, check_choice, check_columns, check_count, check_number, option
+from pycausalmargin.core.options import (
+    Options,
+    check_choice,
+    check_column,
+    check_columns,
+    check_count,
+    check_number,
+    option,
+)
 
-_MEASURES = ("difference", "ratio", "odds_ratio", "hazard_ratio", "rmst", "survival", "risk", "risk_ratio")
+_MEASURES = (
+    "difference",
+    "ratio",
+    "odds_ratio",
+    "hazard_ratio",
+    "rmst",
+    "survival",
+    "risk",
+    "risk_ratio",
+    "rate_ratio",
+    "rate_difference",
+)
 _MOST_TIMES = 100
 
 
@@ -37,6 +56,7 @@ class Analysis(Options):
     adjust: Any = option(None, _check_adjust)
     measure: str | None = option(None, check_choice, _MEASURES)
     time: tuple[float, ...] | None = option(None, check_times)
+    exposure: str | None = option(None, check_column)
     cause: Any = None
     censoring: str | None = option(None, _check_censoring)
     hazard: str | None = option(None, check_choice, ("marginal", "conditional", "within_sets", "subdistribution"))

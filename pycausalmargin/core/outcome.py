@@ -74,6 +74,22 @@ class Binary(Outcome):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Count(Outcome):
+    """A number of events, in some person-time or other ``exposure``."""
+
+    kind: ClassVar = "numeric"
+    link: ClassVar = "log"
+    limits: ClassVar = (0.0, np.inf)
+
+    exposure: Vector
+
+    def check(self) -> None:
+        """Refuse counts without an event."""
+        if not self.values.any():
+            raise DataError(f"{self.name} has no events among the rows used.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TimeToEvent(Outcome):
     """Follow-up on (entry, exit], where ``values`` holds the exit times.
 

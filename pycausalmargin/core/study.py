@@ -44,6 +44,8 @@ class Study:
         Sampling weights with mean one.
     numbers, groups : mapping
         Columns that a method's options name, by option.
+    weighs_missing : bool
+        Whether rows without an outcome stay in the population, with the others weighted to stand for them.
     row_keys : ndarray or None
         From the rows' labels in the data. They order rows that agree in everything that a design sees.
     """
@@ -59,6 +61,7 @@ class Study:
     dose_terms: DoseTerms | None = None
     outcome: Outcome | None = None
     seed: int = 0
+    weighs_missing: bool = False
     row_keys: Index | None = None
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.arrays import Mask, Matrix, Vector
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
@@ -48,6 +48,16 @@ class WeightedSample:
         else:
             sizes = self.sample.sampling
         return sizes / sizes.sum()
+
+    @property
+    def has_outcome(self) -> Mask:
+        """The rows whose outcome is known."""
+        return np.all([np.ones(len(self.sample), dtype=bool), *(p.weights > 0 for p in self.further_parts)], axis=0)
+
+    @property
+    def modelled_arms(self) -> list[int]:
+        """The arms that an outcome model corrects. A focal arm needs one only if it has missing outcomes."""
+        return list(range(len(self.sample.arms))) if self.further_parts else self.target.reweighted(self.sample)
 
     @property
     def is_unweighted(self) -> bool:

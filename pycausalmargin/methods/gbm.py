@@ -13,6 +13,7 @@ from pycausalmargin.core.options import check_choice, check_count, check_number,
 from pycausalmargin.core.progress import progress
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.threads import tree_threads
+from pycausalmargin.core.trimming import trimmed
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import ALL_TREATMENTS, Method
 from pycausalmargin.models.dose_density import fitted_dose, stabilised_weights, standard_dose
@@ -80,7 +81,7 @@ class GBM(Method):
             found = f"The covariates determine {sample.treatment_name} almost exactly"
             warn(OverlapWarning(f"{found}, so alike rows hardly differ in dose and its effect is extrapolated."))
         diagnostics = {"n_iter": n_trees, "n_trees": chosen, "objective": best, "path": np.array(path)}
-        return Weighting(weighting.weights, score=weighting.score, diagnostics=diagnostics)
+        return Weighting(weighting.weights, score=weighting.score, diagnostics={**weighting.diagnostics, **diagnostics})
 
     def _searches(self) -> list[int]:
         """The tree counts at which the search may stop."""
@@ -121,11 +122,7 @@ class GBM(Method):
             weighting = Weighting(weights, score=fitted_dose(sample, fitted))
         else:
             weighting = propensity_weighting(np.maximum(fitted, 1e-12), sample, target)
-        if self.trim is not None:
-            for own in sample.in_arm:
-                weights = weighting.weights[own]
-                weighting.weights[own] = np.minimum(weights, np.quantile(weights, self.trim))
-        return weighting
+        return weighting if self.trim is None else trimmed(weighting, sample.in_arm, self.trim)
 
 
 class _Correlation:

@@ -57,15 +57,15 @@ class UsualRegression(LinearCorrection):
         """The classical covariance is conditional on the covariates, with one residual variance for all arms."""
         sample, y = weighted.sample, weighted.sample.observed.values
         _refuse_determined(sample)
-        for arm in weighted.target.reweighted(sample):
-            if 1 < (size := sample.in_arm[arm].sum()) <= sample.covariates.basis.shape[1] + 1:
+        for arm in weighted.modelled_arms:
+            if 1 < (size := weighted.has_outcome[sample.in_arm[arm]].sum()) <= sample.covariates.basis.shape[1] + 1:
                 found = f"The {size} rows{sample.with_arm(arm)} are too few for a model of their own"
                 raise DataError(f"{found}. Use interactions=False, or fewer covariates.")
         predictions, on_outcomes, noise = self.predictions(weighted), weighted.shares, np.zeros(len(y))
-        is_modelled = sample.in_arm[list(predictions)].any(axis=0)
+        is_modelled = sample.in_arm[list(predictions)].any(axis=0) & weighted.has_outcome
         for arm, prediction in predictions.items():
             on_outcomes[arm] = prediction.residual_weights + prediction.implied
-            noise += sample.in_arm[arm] * (y - prediction.values) ** 2
+            noise += (sample.in_arm[arm] & weighted.has_outcome) * (y - prediction.values) ** 2
         freedom = max(is_modelled.sum() - len(predictions) * sample.covariates.basis.shape[1], 1)
         model_cov = np.diag(on_outcomes**2 @ (1 / sample.sampling)) * (sample.sampling @ noise / freedom)
         return replace(augmented_means(weighted, predictions), model_cov=model_cov)
@@ -107,21 +107,25 @@ class CommonRegression(UsualRegression):
         _refuse_determined(sample)
         y, covariates, n_arms = sample.observed.values, sample.covariates.basis[:, 1:], len(sample.arms)
         x = np.column_stack([covariates, sample.in_arm[1:].T])
-        model = regression.fit_linear(x, y, sample.sampling, sample.observed.link)
+        model = regression.fit_linear(x, y, sample.sampling * weighted.has_outcome, sample.observed.link)
         predictions, gradients = np.empty((len(y), n_arms)), np.empty((len(model.coef), n_arms))
         for arm in range(n_arms):
             x[:, covariates.shape[1] :] = np.eye(n_arms)[arm, 1:]
             predictions[:, arm], gradients[:, [arm]] = model.predict(x, population[:, None])
-        means, residual = population @ predictions, model.residual
+        means, residual = population @ predictions, model.residual * weighted.has_outcome
         influence = model.propagate(gradients, np.zeros_like(predictions))[0] * residual[:, None]
         influence += population[:, None] * (predictions - means)
-        noise = 1.0 if model.link == "logit" else sample.sampling @ residual**2 / max(len(y) - len(model.coef), 1)
+        noise = (
+            1.0
+            if model.link == "logit"
+            else sample.sampling @ residual**2 / max(weighted.has_outcome.sum() - len(model.coef), 1)
+        )
         model_cov = noise * gradients.T @ model.inverse @ gradients
         return Estimate(means, influence, extra_cov=lone_row_variance(sample, residual), model_cov=model_cov)
 
     def is_coefficient(self, sample: Study) -> bool:
         """In a linear model, the difference of the averaged predictions is the coefficient."""
-        return sample.observed.kind == "numeric"
+        return sample.observed.link == "identity"
 
 
 def _refuse_determined(sample: Study) -> None:

@@ -90,8 +90,10 @@ class LinearCorrection(Correction):
         y, x, predictions = sample.observed.values, sample.covariates.scaled(), {}
         landmarks = x[draw_population(sample, population)] if self.is_penalised else x[:0]
         on_log_odds = self.is_targeted and sample.observed.link == "logit"
-        for arm in weighted.target.reweighted(sample):
-            rows, model = self.regress(weighted, x, np.flatnonzero(sample.in_arm[arm]), landmarks)
+        for arm in weighted.modelled_arms:
+            rows, model = self.regress(
+                weighted, x, np.flatnonzero(sample.in_arm[arm] & weighted.has_outcome), landmarks
+            )
             predictions[arm] = predict_arm(model, x, rows, y, population, shares[arm], on_log_odds=on_log_odds)
         return predictions
 
@@ -159,10 +161,14 @@ class CrossFittedCorrection(Correction):
             raise InputError(f"The learner is a classifier, but {sample.observed.name} is not binary. Use a regressor.")
         order = order_with_outcome(sample)
         ordered, predictions = sample.take(order), {}
-        for arm in weighted.target.reweighted(sample):
+        for arm in weighted.modelled_arms:
             values: Vector = np.empty(len(sample))
             values[order] = cross_fit(
-                self.learner, ordered, ordered.observed.values, ordered.in_arm[arm], self.n_folds
+                self.learner,
+                ordered,
+                ordered.observed.values,
+                ordered.in_arm[arm] & weighted.has_outcome[order],
+                self.n_folds,
             )[-1]
             predictions[arm] = Prediction.held_fixed(values, sample.observed.values, shares[arm])
         return augmented_means(weighted, predictions)
@@ -180,6 +186,8 @@ class OwnModel(Correction):
 
     def arm_means(self, weighted: WeightedSample) -> Estimate:
         """Call the hook."""
+        if weighted.further_parts:
+            raise UnsupportedError(f'With {self.description}, missing="weight" is not supported.')
         means = self.hook(weighted.sample, weighted.target, weighted.weighting)
         return self.otherwise.arm_means(weighted) if means is None else means
 

@@ -1,14 +1,16 @@
 """From weights and an outcome to an effect with its influence values, and the measures of each type of outcome."""
 
-from pycausalmargin.core.outcome import Binary, Continuous, Outcome, TimeToEvent
+from pycausalmargin.core.outcome import Binary, Continuous, Count, Outcome, TimeToEvent
 from pycausalmargin.outcomes.curve_measures import RestrictedMean, Risk, RiskRatioByTime, Survival
 from pycausalmargin.outcomes.hazards import HazardRatio
 from pycausalmargin.outcomes.means import MeanDifference, MeanRatio, OddsRatio, RiskDifference, RiskRatio
 from pycausalmargin.outcomes.measure import Measure
+from pycausalmargin.outcomes.rates import RateDifference, RateRatio
 
 MEASURES: dict[type[Outcome], tuple[type[Measure], ...]] = {
     Continuous: (MeanDifference, MeanRatio),
     Binary: (RiskDifference, RiskRatio, OddsRatio),
+    Count: (RateRatio, RateDifference),
     TimeToEvent: (HazardRatio, Risk, RiskRatioByTime, Survival, RestrictedMean),
 }
 """The default comes first."""

@@ -14,6 +14,7 @@ from pycausalmargin.outcomes.effect import Effect
 
 _APPLIES_TO = {
     "time": 'measure="risk", "risk_ratio", "survival" or "rmst"',
+    "exposure": "a count",
     "cause": "a Surv() outcome",
     "censoring": "a Surv() outcome",
     "hazard": "a hazard ratio",

@@ -12,6 +12,7 @@ import numpy as np
 from pycausalmargin.core.arrays import Index, Vector
 from pycausalmargin.core.errors import ConvergenceError, DataError, OverlapError, collect
 from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.trimming import trimmed
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Selection, Weighting
 from pycausalmargin.diagnostics.alerts import alert_balance, alert_outliers, alert_regions, alert_weights
@@ -44,6 +45,7 @@ class Comparison(Candidates):
     sample: Study
     weighting: Weighting
     balance: Balance
+    further_parts: tuple[Weighting, ...] = ()
 
     @property
     def rows(self) -> Index:
@@ -57,7 +59,7 @@ class Comparison(Candidates):
     @property
     def weighted(self) -> WeightedSample:
         """The sample as estimators read it."""
-        return WeightedSample(self.sample, self.target, self.weighting)
+        return WeightedSample(self.sample, self.target, self.weighting, self.further_parts)
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -157,6 +159,8 @@ def _weigh(group: Candidates, selection: Selection | None, recipe: Recipe, *, is
         sample = replace(sample, covariates=sample.covariates.pruned(" among the rows kept"))
         recipe.check_treatment(sample)
     weighting = _checked_weights(method, sample, group.target)
+    if recipe.trim is not None:
+        weighting = trimmed(weighting, sample.in_arm, recipe.trim)
     if not weighting.included.all():
         included = np.flatnonzero(weighting.included)
         kept, sample, weighting = kept[included], sample.take(included), weighting.take(included)

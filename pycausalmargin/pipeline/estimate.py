@@ -8,12 +8,22 @@ from scipy.linalg import block_diag
 
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.errors import CausalMarginError, ConvergenceError, DataError, ModelWarning, collect, warn
+from pycausalmargin.core.errors import (
+    CausalMarginError,
+    ConvergenceError,
+    DataError,
+    ModelWarning,
+    UnsupportedError,
+    collect,
+    warn,
+)
+from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.inference.bootstrap import Resamples, resample
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.inference.sandwich import check_units
+from pycausalmargin.models.response import response_weighting
 from pycausalmargin.models.timeline import Timeline
 from pycausalmargin.outcomes.effect import Effect
 from pycausalmargin.outcomes.measure import Measure
@@ -108,15 +118,22 @@ def estimate_effects(
 def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
     is_whole = comparison.sample is comparison.whole and len(comparison.whole) == len(study)
     outcome = study.observed if is_whole else study.observed.take(comparison.rows)
-    if missing := int(np.isnan(outcome.values).sum()):
-        raise DataError(
-            f"{outcome.name} is missing for {missing:,} rows that the design kept. Drop those rows and design "
-            "again, or use att() or ate(), which drop them first."
-        )
+    sample, further_parts, is_missing = replace(comparison.sample, outcome=outcome), [], np.isnan(outcome.values)
+    if is_missing.any():
+        if not study.weighs_missing:
+            raise DataError(
+                f"{outcome.name} is missing for {is_missing.sum():,} rows that the design kept. Drop those rows and "
+                'design again, or design with missing="weight".'
+            )
+        if not study.arms or isinstance(outcome, TimeToEvent):
+            raise UnsupportedError('missing="weight" serves arms with a numeric or binary outcome, or a count.')
+        further_parts.append(response_weighting(sample, ~is_missing))
+        # These rows have no weight, so any finite value serves.
+        outcome = replace(outcome, values=np.where(is_missing, np.nanmin(outcome.values), outcome.values))
+        sample = replace(sample, outcome=outcome)
     outcome.check()
-    sample = replace(comparison.sample, outcome=outcome)
     whole = sample if comparison.sample is comparison.whole else comparison.whole
-    return replace(comparison, sample=sample, whole=whole)
+    return replace(comparison, sample=sample, whole=whole, further_parts=tuple(further_parts))
 
 
 def _result(comparison: Comparison, recipe: Recipe, measure: Measure) -> ComparisonResult:

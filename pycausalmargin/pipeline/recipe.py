@@ -5,7 +5,15 @@ from typing import Any
 
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import InputError, UnsupportedError
-from pycausalmargin.core.options import Options, check_choice, check_count, check_flag, check_known, option
+from pycausalmargin.core.options import (
+    Options,
+    check_choice,
+    check_count,
+    check_flag,
+    check_known,
+    check_number,
+    option,
+)
 from pycausalmargin.core.study import Study
 from pycausalmargin.methods import METHODS
 from pycausalmargin.methods.base import Method
@@ -47,12 +55,17 @@ MARGIN = Preset("margin", adjust="flexible", paper_hazard="within_sets")
 
 @dataclass(frozen=True)
 class Recipe:
-    """An estimand, a method and an overlap rule."""
+    """An estimand, a method and an overlap rule. ``trim`` is the quantile at which weights are capped."""
 
     estimand: str
     method: Method
     overlap: Overlap | None = None
     preset: Preset = Preset()
+    trim: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.trim is not None and not self.method.has_weights:
+            raise UnsupportedError(f"{self.name} has no weights, so it does not support trim=.")
 
     @property
     def name(self) -> str:
@@ -77,7 +90,7 @@ class Recipe:
         return UnsupportedError(
             f"{self.name} does not support {what}. It supports the estimands {', '.join(sorted(method.estimands))}; "
             f"{', '.join(text for kind, text in _KINDS.items() if kind in method.treatments)}; and "
-            f"{', '.join(each.kind for each in MEASURES if each.kind in method.outcomes)} outcomes."
+            f"{', '.join(dict.fromkeys(each.kind for each in MEASURES if each.kind in method.outcomes))} outcomes."
         )
 
     def defaults(self, study: Study) -> Defaults:
@@ -94,7 +107,7 @@ class Recipe:
             raise self._unsupported(f"a {outcome.kind} outcome")
         offered = {measure.name: measure for measure in MEASURES[type(outcome)]}
         if (name := analysis.measure or next(iter(offered))) not in offered:
-            names = ", ".join(map(repr, offered))
+            names = ", ".join(map(repr, offered)) + (". A rate needs exposure=" if name.startswith("rate") else "")
             raise UnsupportedError(f"{outcome.name} is a {outcome.kind} outcome, which supports the measures {names}.")
         if method.has_own_model and analysis.adjust not in (None, method.adjust):
             raise UnsupportedError(f"{method.name} has its own outcome model, so it does not support adjust=.")
@@ -112,8 +125,9 @@ def make_recipe(
     if method is None:
         method = "gbm" if is_dose else "ipw" if estimand == "ATO" else "otci"
     if isinstance(method, Method):
+        options, trim = _without_trim(options, type(method))
         check_known(options, (*method.option_names(), *known), f"The call with {type(method).__name__}(...)")
-        return Recipe(estimand, replace(method, **options), overlap)
+        return Recipe(estimand, replace(method, **options), overlap, trim=trim)
     if isinstance(method, type) and issubclass(method, Method):
         name, kind = method.name, method
     elif ours := _NAMES_IN_R.get(str(method).casefold()):
@@ -127,5 +141,14 @@ def make_recipe(
         if misplaced := [key for key in options if key in Margin.option_names()]:
             raise InputError(f"Give {misplaced[0]} to the margin itself: overlap=cm.Margin({misplaced[0]}=...).")
         overlap = overlap or Margin()
+    options, trim = _without_trim(options, kind)
     check_known(options, (*kind.option_names(), *known), f'method="{name}"')
-    return Recipe(estimand, kind(**options), overlap, MARGIN if name == "margin" else Preset())
+    return Recipe(estimand, kind(**options), overlap, MARGIN if name == "margin" else Preset(), trim)
+
+
+def _without_trim(options: dict[str, Any], kind: type[Method]) -> tuple[dict[str, Any], float | None]:
+    """Take ``trim`` out of the options, unless the method caps its own weights as it tunes them."""
+    if "trim" in kind.option_names():
+        return options, None
+    trim, rest = options.get("trim"), {name: value for name, value in options.items() if name != "trim"}
+    return rest, None if trim is None else check_number("trim", trim, 0.5, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Matrix
 from pycausalmargin.core.effect import Estimate
-from pycausalmargin.core.outcome import TimeToEvent
+from pycausalmargin.core.outcome import Count, TimeToEvent
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, mean_ranges
@@ -66,7 +66,11 @@ def _on_ratio_scale(result: ComparisonResult) -> tuple[Intervals, str]:
             return Intervals(intervals.names, pair @ np.log(risks), pair @ cov @ pair.T, intervals.df), "ratio"
     if measure.is_ratio:
         return intervals, "hazard_ratio" if effect.has_trend_test else "ratio"
-    spread = measure.summary(sample).upper.max() / 2 if isinstance(measure, Risk) else sample.observed.values.std()
+    spread = (
+        measure.summary(sample).upper.max() / 2
+        if isinstance(measure, Risk)
+        else sample.observed.values[effect.weighted.has_outcome].std()
+    )
     few_events = {at: replace(own, scale=own.scale / spread) for at, own in intervals.few_events.items()}
     return Intervals(
         intervals.names, intervals.params / spread, intervals.cov / spread**2, intervals.df, few_events
@@ -79,7 +83,8 @@ def rosenbaum_bounds(result: ComparisonResult, gammas: Sequence[float]) -> Rows:
     The test needs treatment to be assigned row by row, and rows that count equally.
     """
     sample, sets = result.comparison.sample, result.comparison.weighting.sets
-    if sets is None or len(sample.arms) != 2 or sample.clusters is not None or sample.is_weighted:
+    is_weighted = sample.is_weighted or bool(result.comparison.further_parts) or isinstance(sample.outcome, Count)
+    if sets is None or len(sample.arms) != 2 or sample.clusters is not None or is_weighted:
         return []
     scores = sample.observed.values
     if isinstance(sample.outcome, TimeToEvent):
@@ -100,7 +105,7 @@ def marginal_bounds(result: ComparisonResult, gammas: Sequence[float]) -> Rows:
     """
     effect, weighted = result.effect, result.effect.weighted
     sample, target = weighted.sample, weighted.target
-    if not isinstance(effect, ArmEffect) or target.estimand == "ATO":
+    if not isinstance(effect, ArmEffect) or target.estimand == "ATO" or isinstance(sample.outcome, Count):
         return []
     n_times = len(effect.means) // len(sample.arms)
     values = _row_values(effect)
