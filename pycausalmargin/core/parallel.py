@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pycausalmargin.core.progress import progress, running
+from pycausalmargin.core.progress import call_n_jobs, progress, running
+from pycausalmargin.core.threads import thread_map
 
 
 def parallel_map(
@@ -18,6 +19,17 @@ def parallel_map(
     return list(progress(results, label, len(arguments)))
 
 
+def map_blocks(task: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], label: str) -> list[Any]:
+    """`parallel_map` with the call's ``n_jobs``, for tasks that release the GIL. In one process they share threads."""
+    if len(arguments) == 1:
+        return [task(*arguments[0])]
+    from joblib import effective_n_jobs
+
+    if effective_n_jobs(call_n_jobs.get()) > 1:
+        return parallel_map(task, arguments, call_n_jobs.get(), label)
+    return list(progress(thread_map(lambda each: _quietly(task, *each), arguments), label, len(arguments)))
+
+
 def _quietly(task: Callable[..., Any], *arguments: Any) -> Any:
-    with running(False):
+    with running(False, 1):
         return task(*arguments)

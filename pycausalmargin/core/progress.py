@@ -1,4 +1,4 @@
-"""Progress bars, switched for a whole call."""
+"""Progress bars and the number of workers, set for a whole call."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,17 +9,19 @@ from pycausalmargin.core.threads import one_blas_thread
 
 _DELAY_SECONDS = 2
 _shown: ContextVar[bool | None] = ContextVar("shown", default=False)
+call_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 @contextmanager
-def running(shown: bool | None) -> Iterator[None]:
+def running(shown: bool | None, n_jobs: int | None = None) -> Iterator[None]:
     """The context of a call. ``shown`` turns bars on or off; None shows them on a terminal or in a notebook."""
-    token = _shown.set(shown)
+    shown_token, jobs_token = _shown.set(shown), call_n_jobs.set(n_jobs)
     try:
         with one_blas_thread():
             yield
     finally:
-        _shown.reset(token)
+        _shown.reset(shown_token)
+        call_n_jobs.reset(jobs_token)
 
 
 def progress(steps: Iterable[Any], label: str, total: int | None = None) -> Iterable[Any]:

@@ -8,11 +8,12 @@ import importlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any
 
 _ROWS_FOR_THREADS = 10_000
+_is_threaded = ContextVar("is_threaded", default=False)
 
 
 @cache
@@ -31,7 +32,11 @@ def allowed_threads() -> int:
 
 def thread_map(task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Like ``map``, for tasks that release the GIL. They see the caller's context, such as NumPy's error state."""
+    if _is_threaded.get():  # the cores are already taken
+        yield from map(task, items)
+        return
     context = copy_context()
+    context.run(_is_threaded.set, True)
     with ThreadPoolExecutor(allowed_threads()) as pool:
         yield from pool.map(lambda item: context.copy().run(task, item), items)
 

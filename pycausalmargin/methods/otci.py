@@ -6,19 +6,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, snap
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, snap
 from pycausalmargin.core.errors import ConvergenceError, InputError, SizeLimitError
-from pycausalmargin.core.options import check_choice, check_count, check_number, option
+from pycausalmargin.core.options import check_choice, check_count, check_flag, check_number, option
+from pycausalmargin.core.parallel import map_blocks
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
+from pycausalmargin.diagnostics.regions import find_gaps
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.expected_sampling import expected_sampling
+from pycausalmargin.models.soft_calibration import calibrate
 from pycausalmargin.models.support import Support
 
 DENSE_LIMIT = 3_000
-SPARSE_LIMIT = 10**13
 _FARTHEST = 1e3  # a row this far away gets no weight, and its fourth power would swamp the arithmetic
 _PLAN_LIMIT = 100_000_000
+_NEIGHBOURS = 20  # rows that share half of a target row's mass before calibration
+_MOST_NEIGHBOURS = 0.2  # of a small arm's rows, so that its far ones still get nothing
+_FEWEST_LEFT = 20  # rows that an arm must keep outside the regions that the target lacks
 
 
 def _check_metric(name: str, value: Any) -> Any:
@@ -37,7 +42,7 @@ class TransportPlan:
         """A sparse (size, size) matrix with source rows down and target rows across, at ``positions``."""
         from scipy.sparse import csr_array
 
-        down, across = (np.bincount(side.place) for side in (self.source, self.target))
+        down, across = self.source.counts, self.target.counts
         if (entries := int(down @ ((self.matrix > 0) @ across))) > _PLAN_LIMIT:
             raise SizeLimitError(
                 f"With so many identical rows the plan has {entries:,} entries, past the limit of {_PLAN_LIMIT:,}. "
@@ -64,6 +69,15 @@ def transport_space(sample: Study, population: Vector) -> Matrix:
     return snap(np.clip(x, -_FARTHEST, _FARTHEST))
 
 
+def _in_targets_range(sample: Study, target: Target, arm: int) -> Mask:
+    """False in the levels and tails that the focal arm lacks, unless that would leave ``arm`` almost no rows."""
+    inside = np.ones(len(sample), dtype=bool)
+    for gap in find_gaps(sample, any_level=False) if target.focal is not None else ():
+        if gap.absent == target.focal:
+            inside[gap.rows] = False
+    return inside | (np.count_nonzero(inside & sample.in_arm[arm]) < _FEWEST_LEFT)
+
+
 @dataclass(frozen=True, kw_only=True)
 class OTCI(Method):
     """Weights from semi-relaxed fused Gromov-Wasserstein transport to the target population.
@@ -72,6 +86,8 @@ class OTCI(Method):
 
     Parameters
     ----------
+    calibrate : bool
+        Smooth the plan's weights and tilt them to balance the covariates. False gives the paper's weights.
     alpha : float
         1 uses only distances between the groups, and 0 only those within them.
     gamma : float, optional
@@ -79,7 +95,8 @@ class OTCI(Method):
     metric : {"sqeuclidean", "euclidean", "gaussian"} or callable
         Gives the within-group matrices. A function takes scaled rows twice and returns a symmetric matrix.
     solver : {"sparse", "dense"}, optional
-        The default is "sparse" for squared distances. Other metrics need "dense", the paper's Algorithm 1.
+        "sparse" solves all rows together, and the default does so in blocks once there are many. Metrics other than
+        squared distances need "dense", the paper's Algorithm 1.
     tol : float, optional
         The duality gap to stop at.
     max_iter : int
@@ -93,6 +110,7 @@ class OTCI(Method):
     breaks_ties: ClassVar = True
     bootstrap: ClassVar = "half"
 
+    calibrate: bool = option(True, check_flag)
     alpha: float = option(0.5, check_number, 0, 1)
     gamma: float | None = option(None, check_number, 0)
     metric: str | Callable[[Matrix, Matrix], Matrix] = option("sqeuclidean", _check_metric)
@@ -106,43 +124,61 @@ class OTCI(Method):
             raise InputError('solver="sparse" needs metric="sqeuclidean". Leave solver out to use the dense one.')
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
-        """Transport each arm but the focal one to the target population."""
-        population = target.weights(sample)
+        """Transport each arm but the focal one to the target population, then calibrate."""
+        population, expected = target.weights(sample), expected_sampling(sample)
         x = transport_space(sample, population)
-        goal, weights = Support.of(x, population), np.ones(len(sample))
+        goal, weights, smoothed = Support.of(x, population), np.ones(len(sample)), np.ones(len(sample))
         gamma = default_gamma(len(sample)) if self.gamma is None else self.gamma
-        expected = expected_sampling(sample)
-        plans, solutions, distances = {}, [], []
+        plans, found = {}, []
         for arm in target.reweighted(sample):
             source = Support.of(x, expected * sample.in_arm[arm])
-            solution = self._solve(source, goal, gamma)
-            weights[source.rows] = source.spread(solution.plan.sum(axis=1))
+            usable = np.zeros(len(source.points), dtype=bool)  # the points that calibration starts from
+            if self.calibrate:
+                usable[source.place] = _in_targets_range(sample, target, arm)[source.rows]
+            solution, nearby, facts = self._transport(source, goal, sample.treatment[goal.rows] != arm, usable, gamma)
+            mass = solution.plan.sum(axis=1)
+            weights[source.rows], smoothed[source.rows] = source.spread(mass), source.spread(usable * mass + nearby)
             plans[arm] = TransportPlan(solution.plan, source, goal)
-            moves = solution.plan.tocoo()
-            squares = ((source.points[moves.row] - goal.points[moves.col]) ** 2).sum(axis=1)
-            distances.append([moves.data @ squares, moves.data @ np.sqrt(squares)])
-            solutions.append(solution)
-        cost, distance = np.sum(distances, axis=0)
-        diagnostics = {
-            "gamma": gamma,
-            "n_iter": sum(solution.n_iter for solution in solutions),
-            "objective": sum(solution.objective for solution in solutions),
-            "gap": max(solution.gap for solution in solutions),
-            "transport_cost": float(cost),
-            "transport_distance": float(distance),
-        }
-        return Weighting(mean_one(weights, sample.in_arm), plans=plans, diagnostics=diagnostics)
+            found.append({"n_iter": solution.n_iter, "objective": solution.objective, "gap": solution.gap, **facts})
+        diagnostics = {key: (max if key == "gap" else sum)(each[key] for each in found) for key in found[0]}
+        paper = Weighting(mean_one(weights, sample.in_arm), plans=plans, diagnostics={"gamma": gamma, **diagnostics})
+        return calibrate(sample, target, paper, base=smoothed) if self.calibrate else paper
 
-    def _solve(self, source: Support, goal: Support, gamma: float) -> Any:
-        from pycausalmargin.solvers.transport import default_tolerance, sparse_transport
+    def _transport(
+        self, source: Support, goal: Support, is_other_arm: Mask, usable: Mask, gamma: float
+    ) -> tuple[Any, Vector, dict[str, Any]]:
+        """Solve one arm's blocks. Return the whole solution, each point's mass as a neighbour, and diagnostics."""
+        from pycausalmargin.solvers import transport_blocks as blocks
+        from pycausalmargin.solvers.transport import default_tolerance
 
-        tol = self.tol or default_tolerance(len(source.points) + len(goal.points), gamma)
+        n_points = len(source.points) + len(goal.points)
+        is_exact = self.solver is not None or self.metric != "sqeuclidean" or n_points <= blocks.EXACT_UP_TO
+        n_blocks = 1 if is_exact else blocks.count_blocks(len(source.rows), len(goal.rows))
+        tol = self.tol or default_tolerance(n_points, gamma, in_blocks=n_blocks > 1)
+        sides = (
+            [side.part(rows) for rows in blocks.deal(side.place, is_other.astype(np.int64), n_blocks)]
+            for side, is_other in ((source, np.zeros(len(source.rows))), (goal, is_other_arm))
+        )
+        parts, tasks, total = [], [], goal.sizes.sum()
+        for (sources, own), (targets, other) in zip(*sides, strict=True):
+            parts.append(blocks.Block(sources, targets, float(other.sizes.sum() / total)))
+            tasks.append((own, other, usable[sources], gamma, tol))
+        solutions, neighbours, distances = zip(*map_blocks(self._solve, tasks, "Transport blocks"), strict=True)
+        nearby = np.zeros(len(source.points))
+        for part, mass in zip(parts, neighbours, strict=True):
+            nearby[part.sources] += part.share * mass
+        cost, distance = np.average(distances, axis=0, weights=[part.share for part in parts])
+        facts = {"n_blocks": n_blocks, "transport_cost": float(cost), "transport_distance": float(distance)}
+        return blocks.merge(parts, list(solutions), (len(source.points), len(goal.points))), nearby, facts
+
+    def _solve(self, source: Support, goal: Support, usable: Mask, gamma: float, tol: float) -> tuple[Any, ...]:
+        """One block's solution, its ``usable`` points' mass as neighbours, and the mean squared and plain distance."""
+        from pycausalmargin.solvers.transport import sparse_transport
+        from pycausalmargin.solvers.transport_blocks import neighbour_mass
+
         if self.solver == "dense" or self.metric != "sqeuclidean":
             solution = self._solve_dense(source, goal, gamma, tol)
         else:
-            work = len(source.points) * goal.points.size
-            advice = 'Use method="ebal" or "full", or fewer covariates.'
-            self.check_size(work, SPARSE_LIMIT, "pairs of distinct rows times columns", advice)
             solution = sparse_transport(
                 source.points, goal.points, source.sizes, goal.shares,
                 alpha=self.alpha, gamma=gamma, tol=tol, max_iter=self.max_iter,
@@ -152,7 +188,15 @@ class OTCI(Method):
                 f"The transport solver did not converge: after max_iter={self.max_iter} rounds its gap is "
                 f"{solution.gap:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
             )
-        return solution
+        nearby, counts = np.zeros(len(usable)), source.counts[usable]
+        if usable.any():
+            k = min(_NEIGHBOURS, 1 + int(_MOST_NEIGHBOURS * counts.sum()))
+            nearby[usable] = neighbour_mass(
+                source.points[usable], goal.points, counts, source.sizes[usable], goal.shares, k
+            )
+        moves = solution.plan.tocoo()
+        squares = ((source.points[moves.row] - goal.points[moves.col]) ** 2).sum(axis=1)
+        return solution, nearby, (moves.data @ squares, moves.data @ np.sqrt(squares))
 
     def _solve_dense(self, source: Support, goal: Support, gamma: float, tol: float) -> Any:
         from scipy.spatial.distance import cdist

@@ -9,7 +9,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, rank_rows, take_rows
 from pycausalmargin.core.study import Study
-from pycausalmargin.models.quantile_steps import quantile_steps
+from pycausalmargin.models.quantile_steps import as_steps, quantile_groups
 from pycausalmargin.solvers.newton import minimise
 
 _PRIOR_SD_OF_SLOPE, _PRIOR_SD_OF_STEP = 0.3, 0.1  # on the log scale; a slope is per SD of its covariate
@@ -31,7 +31,8 @@ def expected_sampling(sample: Study) -> Vector:
     x = covariates.scaled() if covariates.columns else covariates.values
     for rows in map(np.flatnonzero, sample.in_arm):
         sampling, slopes = sample.sampling[rows], take_rows(x, rows)
-        steps = quantile_steps(covariates, rows, rows)
+        groups = quantile_groups(covariates, rows)[rows]
+        steps = as_steps(groups, groups.max(axis=0))
         basis = np.vstack([np.ones(len(rows)), slopes.T, steps.T]).T
         prior_sd = np.repeat([np.inf, _PRIOR_SD_OF_SLOPE, _PRIOR_SD_OF_STEP], [1, slopes.shape[1], steps.shape[1]])
         cap = np.sort(sampling)[-1 - min(_CAPPED_ROWS, len(rows) // 2)]

@@ -1,6 +1,7 @@
 """The distinct points of a group of rows. Registry data have far fewer of them than rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,10 +24,24 @@ class Support:
         points, place = distinct_rows(x[rows])
         return cls(rows, points, place, np.bincount(place, weights[rows]))
 
+    @cached_property
+    def counts(self) -> Index:
+        """How many rows each point stands for."""
+        return np.bincount(self.place)
+
     @property
     def shares(self) -> Vector:
         """The sizes, summing to one."""
         return self.sizes / self.sizes.sum()
+
+    def part(self, chosen: Index) -> tuple[Index, "Support"]:
+        """Some of the rows, given by position: the places of their points, and their own support.
+
+        Identical rows share their point's size equally.
+        """
+        places, place, counts = np.unique(self.place[chosen], return_inverse=True, return_counts=True)
+        sizes = self.sizes[places] * (counts / self.counts[places])
+        return places, Support(self.rows[chosen], self.points[places], place, sizes)
 
     def spread(self, mass: Vector) -> Vector:
         """Turn each point's mass into a weight for each of its rows."""

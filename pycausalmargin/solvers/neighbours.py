@@ -28,7 +28,7 @@ def spatial_order(points: Matrix) -> Index:
     return order
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _halve(points: Matrix, order: Index, spans: Index) -> Index:
     halves, count = np.empty((2 * len(spans), 2), np.int64), 0
     for span in range(len(spans)):

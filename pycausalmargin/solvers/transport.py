@@ -27,11 +27,12 @@ _PER_ROW, _PER_COLUMN = 3, 6
 _STEPS_PER_ROUND = 12
 _SEVERAL_STARTS_BELOW, _SAMPLE, _MIRROR_STEPS = 0.5, 200, 400
 _PAIR_VISITS_PER_CALL = 2e7
+_BLOCK_DIVERGENCE = 0.1  # solving a block more finely gains less than dealing the rows into blocks has cost
 
 
-def default_tolerance(n_rows: int, gamma: float) -> float:
+def default_tolerance(n_rows: int, gamma: float, *, in_blocks: bool = False) -> float:
     """The gap to stop at. At alpha=1, gap / gamma bounds the weights' KL divergence from the optimum."""
-    return min(3e-8 * n_rows, 1e-3) * max(gamma, 3e-3)
+    return (_BLOCK_DIVERGENCE if in_blocks else min(1e-6 * n_rows, 1e-2)) * max(gamma, 3e-3)
 
 
 class _Problem:

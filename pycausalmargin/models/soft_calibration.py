@@ -1,0 +1,164 @@
+"""Calibration of any weights to the target population, as closely as the effective size can afford.
+
+Each reweighted arm is tilted exponentially towards the target's means, deciles, squares and products. A ridge of
+``noise / (prior variance * effective size)`` on a term weighs the bias that its imbalance would cause against the
+variance that removing it adds, so cheap balance is nearly exact and dear balance gives way. No outcome is used.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, effective_size, gram, renumber, snap
+from pycausalmargin.core.covariates import Covariates
+from pycausalmargin.core.study import Study, Target
+from pycausalmargin.core.weighting import Weighting, WeightModel
+from pycausalmargin.models.quantile_steps import quantile_groups
+from pycausalmargin.solvers.tilting import Terms, Tilt, TiltProblem
+
+# Noise over prior variance for a covariate in SDs, a step at a decile, and a product of two covariates in SDs.
+_NOISE_TO_SIGNAL = (8.0, 50.0, 1000.0)
+_MOST_FACTORS = 15  # columns whose products are all used; 120 terms
+_FACTOR_CAP = 3.0  # in SDs, so that a product cannot hand the weight to one extreme row
+_WANTED_GAP = 0.045  # between two arms, in SDs: just under half the usual rule
+_ACCEPTED_GAP = 0.1  # the usual rule; tightening that cannot reach it is not worth its cost
+_AFFORDABLE = 0.5  # the share of the effective size that a step may spend
+_MOST_REFITS = 6
+_MOST_LEVERAGE = 0.75  # a row that alone carries a level has leverage one, and a residual that says nothing
+
+
+def calibrate(
+    sample: Study, target: Target, start: Weighting, *, base: Vector | None = None, strata: Index | None = None
+) -> Weighting:
+    """Tilt the weights of ``start``, or those of ``base`` in their place. A weight of zero stays zero.
+
+    Each arm keeps its total weight, and its share in each of the ``strata``. Rows that ``start`` leaves out are no part
+    of the target population.
+    """
+    if not sample.covariates.columns:
+        return start
+    arms, included = target.reweighted(sample), start.included
+    population = target.weights(sample) * included
+    scaling = _Scaling.of(sample, target, population)
+    in_target = np.flatnonzero(population)
+    goal = scaling.terms(in_target).totals(population[in_target] / population.sum())
+    wanted = _WANTED_GAP / min(len(arms), 2)  # two reweighted arms may miss the target on opposite sides
+    weights, ridges = (start.weights if base is None else base).copy(), []
+    for arm in arms:
+        rows = np.flatnonzero(sample.in_arm[arm] & (weights > 0) & included)
+        mass = weights[rows] * sample.sampling[rows]
+        own_strata = None if strata is None else renumber(strata[rows])
+        problem = TiltProblem(scaling.terms(rows), mass / mass.sum(), goal, own_strata)
+        tilt = _affordable_tilt(problem, min(effective_size(mass), effective_size(population)), wanted)
+        weights[rows] = tilt.shares / sample.sampling[rows]
+        weights[rows] *= start.weights[sample.in_arm[arm]].sum() / weights[rows].sum()
+        ridges.append(tilt.ridge[: len(scaling.columns)] * scaling.spread**2)
+    model = None
+    if included.all() and strata is None:
+        model = CalibrationModel.of(sample, target, weights, np.append(0, scaling.columns + 1), ridges)
+    return replace(start, weights=weights, uncalibrated=start.weights, model=model)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scaling:
+    """The covariates centred on the target population, in the SDs that the balance table uses."""
+
+    covariates: Covariates
+    columns: Index
+    centre: Vector
+    spread: Vector
+    groups: Matrix
+
+    @classmethod
+    def of(cls, sample: Study, target: Target, population: Vector) -> "_Scaling":
+        covariates = sample.covariates
+        columns, x = np.sort(covariates.shown), covariates.standard[:, 1:]
+        shares = sample.in_arm * sample.sampling if target.focal is None else population[None]
+        shares = shares / shares.sum(axis=1, keepdims=True)
+        means = shares @ x
+        variances = np.array(
+            [
+                np.mean([own @ (x[:, c] - mean[c]) ** 2 for own, mean in zip(shares, means, strict=True)])
+                for c in columns
+            ]
+        )
+        spread = np.sqrt(np.where(variances > 1e-18, variances, 1.0))
+        centre = (population @ x)[columns] / population.sum()
+        return cls(covariates, columns, centre, spread, quantile_groups(covariates, np.flatnonzero(population)))
+
+    def terms(self, rows: Index) -> Terms:
+        x = np.empty((len(rows), len(self.columns)), order="F")
+        for out, column, centre, spread in zip(x.T, self.columns, self.centre, self.spread, strict=True):
+            out[:] = (self.covariates.standard[:, column + 1][rows] - centre) / spread
+        snap(x, out=x)
+        graded = np.flatnonzero(~self.covariates.is_binary[self.columns])
+        factors = x if x.shape[1] <= _MOST_FACTORS else x[:, graded if len(graded) <= _MOST_FACTORS else []]
+        factors = np.clip(factors, -_FACTOR_CAP, _FACTOR_CAP, order="C")
+        return Terms(x, self.groups[rows], self.groups.max(axis=0).astype(np.int64), factors)
+
+
+def _affordable_tilt(problem: TiltProblem, size: float, wanted: float) -> Tilt:
+    """Tilt under ridges that suit the effective size that results, then tighten any means that are still off."""
+    ratios = np.repeat(_NOISE_TO_SIGNAL, problem.terms.widths)
+    tilt = problem.solve(ratios / size)
+    for _ in range(_MOST_REFITS):
+        if effective_size(tilt.shares) >= _AFFORDABLE * size:
+            break
+        size = np.sqrt(size * effective_size(tilt.shares))
+        tilt = problem.solve(ratios / size, tilt.coef)
+    return _tightened(problem, tilt, wanted)
+
+
+def _tightened(problem: TiltProblem, first: Tilt, wanted: float) -> Tilt:
+    """Lower the ridges of means that miss by more than ``wanted``, while the effective size can bear it."""
+    x = problem.terms.columns
+    within_reach = np.flatnonzero((x.min(axis=0) < wanted) & (x.max(axis=0) > -wanted))
+    tilt = first
+    for _ in range(_MOST_REFITS):
+        gaps = np.abs(tilt.gaps[within_reach])
+        if (gaps <= wanted).all():
+            return tilt
+        ridge = tilt.ridge.copy()
+        ridge[within_reach] /= np.maximum(gaps / (0.75 * wanted), 1)  # a gap falls more slowly than its ridge
+        trial = problem.solve(ridge, tilt.coef)
+        if effective_size(trial.shares) < _AFFORDABLE * effective_size(first.shares):
+            break
+        tilt = trial
+    return tilt if np.abs(tilt.gaps[within_reach]).max() <= _ACCEPTED_GAP else first
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationModel(WeightModel):
+    """Gives standard errors the credit for calibrated means, by taking a ridge regression out of the residuals.
+
+    Residuals from a regression on many columns are too small, so they are scaled up for their leverage, as in HC2.
+    """
+
+    shares: Matrix = field(kw_only=True)  # (reweighted arms, rows), each summing to one
+
+    @classmethod
+    def of(cls, sample: Study, target: Target, weights: Vector, used: Index, ridges: list[Vector]) -> WeightModel:
+        """``ridges`` holds each reweighted arm's penalties on the columns ``used`` of the standardised covariates."""
+        basis, in_arm = sample.covariates.standard, sample.in_arm[target.reweighted(sample)]
+        population = target.weights(sample) / target.weights(sample).sum()
+        shares = in_arm * (weights * sample.sampling)
+        shares /= shares.sum(axis=1, keepdims=True)
+        width, response = basis.shape[1], np.zeros((len(in_arm) * basis.shape[1],) * 2)
+        for at, (own, ridge) in enumerate(zip(shares, ridges, strict=True)):
+            hessian = gram(basis, own)[np.ix_(used, used)] + np.diag(np.append(0, ridge))
+            response[np.ix_(used + at * width, used + at * width)] = np.linalg.pinv(hessian, 1e-12, hermitian=True)
+        equations = [(basis, population - own) for own in shares]
+        return cls([(basis, own) for own in in_arm], equations, response, shares=shares)
+
+    def correction(self, in_weights: Matrix, in_population: Matrix | None = None) -> Matrix:
+        """The usual correction, plus what scaling the residuals adds."""
+        basis = self.slopes[0][0]
+        width, leverage = basis.shape[1], np.zeros(len(basis))
+        for at, own in enumerate(self.shares):
+            inverse = self.response[at * width : (at + 1) * width, at * width : (at + 1) * width]
+            for part in chunks(*basis.shape):
+                leverage[part] += own[part] * np.einsum("ic,ic->i", basis[part] @ inverse, basis[part])
+        on_own_rows = WeightModel(self.slopes, [(basis, -own) for own in self.shares], self.response)
+        residuals = in_weights + on_own_rows.correction(in_weights)
+        growth = (1 - leverage.clip(0, _MOST_LEVERAGE)) ** -0.5 - 1
+        return super().correction(in_weights, in_population) + growth[:, None] * residuals
