@@ -6,7 +6,6 @@ from pycausalmargin.core.options import check_flag, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.full import Full
-from pycausalmargin.models.soft_calibration import calibrate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +22,8 @@ class CalibratedFull(Full):
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """The sets stay as they are, and so does each arm's weight in every exact stratum."""
+        from pycausalmargin.models.soft_calibration import calibrate
+
         matched = super().weigh(sample, target)
         if not self.calibrate:
             return matched

@@ -15,13 +15,13 @@ from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.diagnostics.regions import find_gaps
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.expected_sampling import expected_sampling
-from pycausalmargin.models.soft_calibration import calibrate
 from pycausalmargin.models.support import Support
 
 DENSE_LIMIT = 3_000
 _FARTHEST = 1e3  # a row this far away gets no weight, and its fourth power would swamp the arithmetic
 _PLAN_LIMIT = 100_000_000
-_NEIGHBOURS = 20  # rows that share half of a target row's mass before calibration
+_NEIGHBOURS = 20  # rows that share part of a target row's mass before calibration
+_NEIGHBOURS_PART, _NEIGHBOURS_PART_IN_BLOCKS = 1 / 2, 2 / 3  # a plan made of blocks is noisier
 _MOST_NEIGHBOURS = 0.2  # of a small arm's rows, so that its far ones still get nothing
 _FEWEST_LEFT = 20  # rows that an arm must keep outside the regions that the target lacks
 
@@ -125,6 +125,8 @@ class OTCI(Method):
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Transport each arm but the focal one to the target population, then calibrate."""
+        from pycausalmargin.models.soft_calibration import calibrate
+
         population, expected = target.weights(sample), expected_sampling(sample)
         x = transport_space(sample, population)
         goal, weights, smoothed = Support.of(x, population), np.ones(len(sample)), np.ones(len(sample))
@@ -137,7 +139,9 @@ class OTCI(Method):
                 usable[source.place] = _in_targets_range(sample, target, arm)[source.rows]
             solution, nearby, facts = self._transport(source, goal, sample.treatment[goal.rows] != arm, usable, gamma)
             mass = solution.plan.sum(axis=1)
-            weights[source.rows], smoothed[source.rows] = source.spread(mass), source.spread(usable * mass + nearby)
+            part = _NEIGHBOURS_PART if facts["n_blocks"] == 1 else _NEIGHBOURS_PART_IN_BLOCKS
+            weights[source.rows] = source.spread(mass)
+            smoothed[source.rows] = source.spread((1 - part) * usable * mass + part * nearby)
             plans[arm] = TransportPlan(solution.plan, source, goal)
             found.append({"n_iter": solution.n_iter, "objective": solution.objective, "gap": solution.gap, **facts})
         diagnostics = {key: (max if key == "gap" else sum)(each[key] for each in found) for key in found[0]}

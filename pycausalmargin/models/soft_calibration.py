@@ -20,9 +20,10 @@ from pycausalmargin.solvers.tilting import Terms, Tilt, TiltProblem
 _NOISE_TO_SIGNAL = (8.0, 50.0, 1000.0)
 _MOST_FACTORS = 15  # columns whose products are all used; 120 terms
 _FACTOR_CAP = 3.0  # in SDs, so that a product cannot hand the weight to one extreme row
+_FARTHEST_SPREAD = 2.0  # of an arm about the target's mean, in SDs, past which the arm's own spread sets the scale
 _WANTED_GAP = 0.045  # between two arms, in SDs: just under half the usual rule
-_ACCEPTED_GAP = 0.1  # the usual rule; tightening that cannot reach it is not worth its cost
-_AFFORDABLE = 0.5  # the share of the effective size that a step may spend
+_ACCEPTED_GAP = 0.05  # tightening that cannot reach it is not worth its cost
+_AFFORDABLE = 0.5  # the share of the effective size that a step must leave
 _MOST_REFITS = 6
 _MOST_LEVERAGE = 0.75  # a row that alone carries a level has leverage one, and a residual that says nothing
 
@@ -100,6 +101,9 @@ class _Scaling:
 def _affordable_tilt(problem: TiltProblem, size: float, wanted: float) -> Tilt:
     """Tilt under ridges that suit the effective size that results, then tighten any means that are still off."""
     ratios = np.repeat(_NOISE_TO_SIGNAL, problem.terms.widths)
+    x = problem.terms.columns
+    # Where the arm lies far outside the target's range, the target's SD would make a hopeless gap look all-important.
+    ratios[: x.shape[1]] *= np.maximum(np.einsum("i,ic,ic->c", problem.base, x, x) / _FARTHEST_SPREAD**2, 1)
     tilt = problem.solve(ratios / size)
     for _ in range(_MOST_REFITS):
         if effective_size(tilt.shares) >= _AFFORDABLE * size:
@@ -110,10 +114,9 @@ def _affordable_tilt(problem: TiltProblem, size: float, wanted: float) -> Tilt:
 
 
 def _tightened(problem: TiltProblem, first: Tilt, wanted: float) -> Tilt:
-    """Lower the ridges of means that miss by more than ``wanted``, while the effective size can bear it."""
-    x = problem.terms.columns
+    """Lower the ridges of means that miss by more than ``wanted``, if the effective size can bear the cost."""
+    x, tilt = problem.terms.columns, first
     within_reach = np.flatnonzero((x.min(axis=0) < wanted) & (x.max(axis=0) > -wanted))
-    tilt = first
     for _ in range(_MOST_REFITS):
         gaps = np.abs(tilt.gaps[within_reach])
         if (gaps <= wanted).all():

@@ -11,14 +11,14 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, weighted_square
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, weighted_square
 from pycausalmargin.core.errors import ConvergenceError
 
 _PILOT_ROWS_PER_TERM = 4
 _FEWEST_PILOT_ROWS, _MOST_PILOT_ROWS = 500, 20_000
 _PILOT_SHARE = 0.05  # of many rows, at which the Hessian costs about as much as a few steps
 _LEAST_SCORE = -200  # subnormal numbers would slow the products down
-_STEPS_PER_HESSIAN, _MOST_HESSIANS = 25, 40
+_STEPS_PER_HESSIAN, _PILOT_HESSIANS, _EXACT_HESSIANS = 25, 3, 300
 _DECREMENT = 1e-8  # about the squared error left in the log weights
 
 
@@ -41,7 +41,7 @@ class Terms:
     factors: Matrix
 
     @cached_property
-    def _cuts(self) -> tuple[Index, Index]:
+    def _cuts(self) -> tuple[Index, ...]:
         return np.nonzero(np.arange(self.n_cuts.max(initial=0)) < self.n_cuts[:, None])
 
     @cached_property
@@ -53,7 +53,7 @@ class Terms:
         """The number of terms of each kind."""
         return [self.columns.shape[1], len(self._cuts[0]), len(self._pairs[0])]
 
-    def take(self, rows: Index) -> "Terms":
+    def take(self, rows: Index | slice) -> "Terms":
         """The given rows."""
         return Terms(self.columns[rows], self.groups[rows], self.n_cuts, self.factors[rows])
 
@@ -156,10 +156,11 @@ class TiltProblem:
     def solve(self, ridge: Vector, start: Vector | None = None) -> Tilt:
         """The minimum exists and is unique, since every ridge is positive."""
         now = self._evaluate(ridge, np.zeros(len(ridge)) if start is None else start)
-        for _ in range(_MOST_HESSIANS):
-            root = _inverse_root(self.terms, now.shares, ridge)
+        for attempt in range(_PILOT_HESSIANS + _EXACT_HESSIANS):
+            is_exact = attempt >= _PILOT_HESSIANS  # Newton's method, for long tails that a pilot misses
+            root = _inverse_root((_hessian if is_exact else _pilot_hessian)(self.terms, now.shares), ridge)
             history: list[tuple[Vector, Vector]] = []
-            for _ in range(_STEPS_PER_HESSIAN):
+            for _ in range(1 if is_exact else _STEPS_PER_HESSIAN):
                 step = -_times_inverse(root, history, now.gradient)
                 decrement = -float(step @ now.gradient)
                 if decrement < _DECREMENT * max(abs(now.value), 1):
@@ -173,19 +174,28 @@ class TiltProblem:
         raise ConvergenceError("The calibration of the weights did not converge. Use calibrate=False.")
 
 
-def _inverse_root(terms: Terms, shares: Vector, ridge: Vector) -> Matrix:
-    """``R`` with ``R R'`` near the inverse Hessian, from rows drawn systematically in proportion to their weight."""
+def _hessian(terms: Terms, shares: Vector) -> Matrix:
+    """The terms' weighted covariance matrix."""
+    means = terms.totals(shares)
+    parts = chunks(len(shares), len(means), 1 << 18)
+    return np.asarray(sum(weighted_square(terms.take(part).matrix() - means, shares[part]) for part in parts))
+
+
+def _pilot_hessian(terms: Terms, shares: Vector) -> Matrix:
+    """`_hessian` from rows drawn systematically in proportion to their weight."""
+    width = sum(terms.widths)
+    size = int(np.clip(_PILOT_SHARE * len(shares), _FEWEST_PILOT_ROWS, _MOST_PILOT_ROWS))
+    size = max(size, _PILOT_ROWS_PER_TERM * width)
+    rows, counts = np.unique(np.searchsorted(shares.cumsum(), (np.arange(size) + 0.5) / size), return_counts=True)
+    # The last term keeps steps short in directions that the pilot rows miss.
+    return _hessian(terms.take(rows), counts / size) + np.eye(width) / size
+
+
+def _inverse_root(hessian: Matrix, ridge: Vector) -> Matrix:
+    """``R`` with ``R R'`` the inverse of the penalised Hessian, whose diagonal is raised past its rounding error."""
     from scipy.linalg import cholesky, lapack
 
-    size = int(np.clip(_PILOT_SHARE * len(shares), _FEWEST_PILOT_ROWS, _MOST_PILOT_ROWS))
-    size = max(size, _PILOT_ROWS_PER_TERM * len(ridge))
-    drawn = np.searchsorted(shares.cumsum(), (np.arange(size) + 0.5) / size)
-    rows, counts = np.unique(drawn, return_counts=True)
-    pilot = terms.take(rows).matrix()
-    pilot -= counts @ pilot / size
-    # The last term keeps steps short in directions that the pilot rows miss.
-    hessian = weighted_square(pilot, counts / size) + np.diag(ridge + 1 / size)
-    return lapack.dtrtri(cholesky(hessian, check_finite=False))[0]
+    return lapack.dtrtri(cholesky(hessian + np.diag(ridge + 1e-12 * hessian.diagonal()), check_finite=False))[0]
 
 
 def _times_inverse(root: Matrix, history: list[tuple[Vector, Vector]], gradient: Vector) -> Vector:

@@ -11,7 +11,7 @@ FORMULA = "y ~ t | age + score + stage"
 
 
 def test_without_entropy_or_pair_loss_it_is_nearest_neighbour_matching(data):
-    plan = cm.design("t ~ age + score", data, alpha=1, gamma=0)
+    plan = cm.design("t ~ age + score", data, calibrate=False, alpha=1, gamma=0)
     treated, x = data.t.to_numpy() == 1, data[["age", "score"]].to_numpy()
     distances = cdist(*(x[rows] / x[treated].std(axis=0) / 2 for rows in (~treated, treated)))
     counts = np.bincount(distances.argmin(axis=0), minlength=len(distances))
@@ -23,14 +23,16 @@ def test_without_entropy_or_pair_loss_it_is_nearest_neighbour_matching(data):
 def test_transport_distance_bounds_the_bias_of_a_lipschitz_outcome(data):
     scale = 2 * data[data.t == 1][["age", "score"]].std(ddof=0)
     data["flat"] = np.hypot((data.age - 40) / scale.age, data.score / scale.score)
-    fit = cm.att("flat ~ t | age + score", data, adjust="none")
+    fit = cm.att("flat ~ t | age + score", data, calibrate=False, adjust="none")
     assert (
         abs(effect(fit)) <= fit.diagnostics["transport_distance"] < abs(effect(cm.att("flat ~ t", data, "unadjusted")))
     )
 
 
 def test_small_studies_get_more_even_weights(data):
-    default, fixed = (cm.design("t ~ age + score", data.head(200), gamma=gamma) for gamma in (None, 0.01))
+    default, fixed = (
+        cm.design("t ~ age + score", data.head(200), calibrate=False, gamma=gamma) for gamma in (None, 0.01)
+    )
     assert default.diagnostics["gamma"] == 0.05
     assert default.ess["0"] > fixed.ess["0"]
 
@@ -38,7 +40,7 @@ def test_small_studies_get_more_even_weights(data):
 def test_plan_is_on_the_callers_rows(data):
     data = pd.concat([data, data.head(50)], ignore_index=True)
     data.loc[0, "age"] = np.nan
-    design = cm.design("t ~ age + score + stage", data)
+    design = cm.design("t ~ age + score + stage", data, calibrate=False)
     plan, treated = design.transport_plan(), design.kept & (data.t == 1)
     np.testing.assert_allclose(plan.sum(axis=0), treated / treated.sum())
     control = design.kept & (data.t == 0)
