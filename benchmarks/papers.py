@@ -25,7 +25,7 @@ METHODS = {
     "DCB(X)": {"method": "dcb"}, "DCB(A)": {"method": "dcb", "moments": 2},
     "BART": {"method": "bart"}, "CFR": {"method": "cfr"}, "OTW": {"method": "otw"}, "Energy": {"method": "energy"},
     "Boosted": {"method": "gbm"}, "Full matching": {"method": "full"}, "Margin": {"method": "margin"},
-    "Regression": {"method": "regression"}, "OTCI, weights only": {"adjust": "none"}, "OTCI, default": {},
+    "Regression": {"method": "regression"}, "OTCI, weights only": {"calibrate": False, "adjust": "none"}, "OTCI, default": {},
 }  # fmt: skip
 
 
@@ -65,9 +65,10 @@ def toy_row(options, rng):
 
 def toy(given):
     variants = {name: METHODS[name] for name in ("Ebal(1)", "Ebal(2)")} | {
-        "Inter": {"alpha": 1},
-        "Intra": {"alpha": 0},
-        "Both": {},
+        "Inter": {"calibrate": False, "alpha": 1},
+        "Intra": {"calibrate": False, "alpha": 0},
+        "Both": {"calibrate": False},
+        "Calibrated": {},
     }
     for name, options in variants.items():
         found = replicate(partial(toy_row, options), 2 * given.reps)

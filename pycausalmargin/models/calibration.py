@@ -1,12 +1,10 @@
 """Exponential tilting of weights to exact mean balance (Hainmueller 2012)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, gram, take_rows
 from pycausalmargin.core.covariates import Covariates
-from pycausalmargin.core.errors import BalanceWarning, OverlapError, warn
+from pycausalmargin.core.errors import OverlapError
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, WeightModel
 from pycausalmargin.solvers.newton import Minimum, minimise
@@ -46,27 +44,6 @@ def balance_exactly(sample: Study, target: Target, covariates: Covariates) -> We
         n_iter += fit.n_iter
         hessians.append(fit.hessian * population.sum())
     return Weighting(weights, model=_model(sample, target, basis, weights, hessians), diagnostics={"n_iter": n_iter})
-
-
-def balance_nearly(sample: Study, target: Target, covariates: Covariates, start: Weighting) -> Weighting:
-    """Tilt existing weights to exact mean balance, or as near to it as is feasible."""
-    basis, population = covariates.basis, target.weights(sample)
-    every_level = np.column_stack([basis[:, 0], covariates.scaled()])
-    weights = start.weights.copy()
-    for arm in target.reweighted(sample):
-        rows = np.flatnonzero(sample.in_arm[arm] & (weights > 0))
-        base = weights[rows] * sample.sampling[rows]
-        for columns, ridge in ((basis, 0.0), (every_level, 1 / len(rows))):
-            goal = population @ columns / population.sum()
-            multipliers, fit = tilt(take_rows(columns, rows), base / base.sum(), goal, ridge)
-            gap = float(np.abs((base * multipliers / base.sum()) @ columns[rows] - goal).max())
-            if fit.converged and gap < BALANCED:
-                break
-        weights[rows] *= multipliers
-        if gap >= BALANCED:
-            found = f"Exact mean balance is infeasible for {sample.arm_label(arm)}"
-            warn(BalanceWarning(f"{found}; a gap of {gap:.2g} SDs remains."))
-    return replace(start, weights=weights, model=calibration_model(sample, target, basis, weights))
 
 
 def restore_means(sample: Study, arms: list[int], weights: Vector, expected: Vector) -> Vector:

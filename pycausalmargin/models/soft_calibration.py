@@ -24,7 +24,9 @@ _FARTHEST_SPREAD = 2.0  # of an arm about the target's mean, in SDs, past which 
 _WANTED_GAP = 0.045  # between two arms, in SDs: just under half the usual rule
 _ACCEPTED_GAP = 0.05  # tightening that cannot reach it is not worth its cost
 _AFFORDABLE = 0.5  # the share of the effective size that a step must leave
-_MOST_REFITS = 6
+_AIM = 0.75  # of the wanted gap, since a gap falls more slowly than its ridge
+_MOST_REFITS, _MOST_TIGHTENING = 6, 5.0  # small steps, so that each solution starts near the last
+_STALLED = 0.95  # a worst gap that keeps this share of itself is out of reach
 _MOST_LEVERAGE = 0.75  # a row that alone carries a level has leverage one, and a residual that says nothing
 
 
@@ -122,9 +124,10 @@ def _tightened(problem: TiltProblem, first: Tilt, wanted: float) -> Tilt:
         if (gaps <= wanted).all():
             return tilt
         ridge = tilt.ridge.copy()
-        ridge[within_reach] /= np.maximum(gaps / (0.75 * wanted), 1)  # a gap falls more slowly than its ridge
+        ridge[within_reach] /= np.clip(gaps / (_AIM * wanted), 1, _MOST_TIGHTENING)
         trial = problem.solve(ridge, tilt.coef)
-        if effective_size(trial.shares) < _AFFORDABLE * effective_size(first.shares):
+        has_stalled = np.abs(trial.gaps[within_reach]).max() > _STALLED * gaps.max()
+        if has_stalled or effective_size(trial.shares) < _AFFORDABLE * effective_size(first.shares):
             break
         tilt = trial
     return tilt if np.abs(tilt.gaps[within_reach]).max() <= _ACCEPTED_GAP else first
