@@ -25,7 +25,8 @@ METHODS = {
     "DCB(X)": {"method": "dcb"}, "DCB(A)": {"method": "dcb", "moments": 2},
     "BART": {"method": "bart"}, "CFR": {"method": "cfr"}, "OTW": {"method": "otw"}, "Energy": {"method": "energy"},
     "Boosted": {"method": "gbm"}, "Full matching": {"method": "full"}, "Margin": {"method": "margin"},
-    "Regression": {"method": "regression"}, "OTCI, weights only": {"calibrate": False, "adjust": "none"}, "OTCI, default": {},
+    "Regression": {"method": "regression"}, "OTCI, weights only": {"calibrate": False, "adjust": "none"},
+    "OTCI, default": {},
 }  # fmt: skip
 
 
