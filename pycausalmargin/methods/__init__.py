@@ -5,6 +5,7 @@ from pycausalmargin.methods.arb import ARB
 from pycausalmargin.methods.bart import BART
 from pycausalmargin.methods.base import Method
 from pycausalmargin.methods.cbps import CBPS
+from pycausalmargin.methods.cem import CEM
 from pycausalmargin.methods.cfr import CFR
 from pycausalmargin.methods.dcb import DCB
 from pycausalmargin.methods.ebal import Ebal
@@ -13,9 +14,12 @@ from pycausalmargin.methods.full import Full
 from pycausalmargin.methods.gbm import GBM
 from pycausalmargin.methods.given import Given
 from pycausalmargin.methods.ipw import IPW
+from pycausalmargin.methods.nearest import Nearest
+from pycausalmargin.methods.optimal import Optimal
 from pycausalmargin.methods.otci import OTCI
 from pycausalmargin.methods.otw import OTW
 from pycausalmargin.methods.regression import Regression
+from pycausalmargin.methods.subclass import Subclass
 from pycausalmargin.methods.svm import SVM
 from pycausalmargin.methods.unadjusted import Unadjusted
 
@@ -24,6 +28,10 @@ METHODS: dict[str, type[Method]] = {
     for method in (
         OTCI,
         Full,
+        Nearest,
+        Optimal,
+        CEM,
+        Subclass,
         GBM,
         IPW,
         AIPW,

@@ -1,4 +1,4 @@
-"""Optimal full matching in several dimensions, as a minimum-cost flow on pairs added by reduced cost.
+"""Optimal matching in several dimensions or under calipers, as a minimum-cost flow on pairs added by reduced cost.
 
 Each point has a price ``y``. A matching is optimal when ``distance - y[i] - y[j]`` is never negative and is
 zero on used pairs, points with a positive price have their fewest partners, and points with a negative price
@@ -10,45 +10,41 @@ import heapq
 import numba
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, sorted_distinct
+from pycausalmargin.core.arrays import Index, Matrix, Vector, sorted_distinct
 from pycausalmargin.core.progress import progress
-from pycausalmargin.solvers.neighbours import found_pairs, nearest
+from pycausalmargin.solvers.calipers import Calipers
+from pycausalmargin.solvers.neighbours import found_pairs
 
 _PER_POINT = 8
 _SCANS_PER_CALL = 50_000_000  # a fraction of a second, so that Ctrl-C gets through
 
 
-def pair_distances(points: Matrix, first: Index, second: Index) -> Vector:
-    """Euclidean distances between the listed rows."""
-    distances = np.empty(len(first))
-    for part in chunks(len(first), points.shape[1]):
-        gaps = points[first[part]] - points[second[part]]
-        distances[part] = np.sqrt(np.einsum("ic,ic->i", gaps, gaps))
-    return distances
-
-
 def cheapest_flow(
-    points: Matrix, n_first: int, low: Index, high: Index, caliper: float, seeds: tuple[Index, Index]
-) -> tuple[Index, Index, Index] | None:
+    points: Matrix, n_first: int, low: Index, high: Index, calipers: Calipers, seeds: tuple[Index, Index],
+    priority: Vector | float = 1.0,
+) -> tuple[Index, Index]:  # fmt: skip
     """Join the first ``n_first`` points to the rest, each with between ``low`` and ``high`` partners.
 
-    ``seeds`` lists pairs to start from; without a caliper they must make the bounds attainable. Returns the
-    pairs and how often each is used, or None if the caliper rules out every solution.
+    ``seeds`` lists pairs to start from; without calipers they must make the bounds attainable. Where calipers leave
+    points short of partners, the shortfall times each point's whole-number ``priority`` is least, and then the
+    distance. Returns the pairs, each listed once for each use.
     """
     n = len(points)
-    prices, ceiling = np.zeros(n), 2.0 * n * caliper + 1  # no finite price exceeds a path through all points
-    keys = np.unique(seeds[0] * n + seeds[1])
+    longest = min(calipers.reach, float(np.linalg.norm(np.ptp(calipers.coordinates(points), axis=0))))
+    # A missing partner costs more than any path through all points.
+    prices, ceiling = np.zeros(n), priority * np.full(n, 2.0 * n * longest + 1 if calipers.restrict else np.inf)
+    keys = np.unique((seeds[0] * n + seeds[1])[calipers.allow(points, *seeds)])
     flow = np.empty(0, dtype=np.int64)
     used_keys = keys[:0]
     for round_ in progress(iter(range(1 << 30)), "Matching rounds"):
-        first, second, is_optimal = _price(points, n_first, prices, caliper, check=round_ > 0)
-        if is_optimal:
+        first, second, is_optimal = _price(points, n_first, prices, calipers, check=round_ > 0)
+        if is_optimal or not len(first):
             break
         keys = sorted_distinct(np.concatenate([keys, first * n + second]))
         first, second = keys // n, keys % n
         amounts = np.zeros(len(keys), dtype=np.int64)
         amounts[np.searchsorted(keys, used_keys)] = flow
-        cost = pair_distances(points, first, second)
+        cost = calipers.distances(points, first, second)
         _lower_prices(first, second, cost, amounts, prices)
         network = _adjacency(first, second, cost, n)
         degrees = (np.bincount(first, amounts, n) + np.bincount(second, amounts, n)).astype(np.int64)
@@ -56,15 +52,17 @@ def cheapest_flow(
         while done < n:
             done += _serve(queue[done:], *network, amounts, prices, degrees, low, high, ceiling)
         used_keys, flow = keys[amounts > 0], amounts[amounts > 0]
-    return None if (degrees < low).any() else (used_keys // n, used_keys % n, flow)
+    return np.repeat(used_keys // n, flow), np.repeat(used_keys % n, flow)
 
 
-def _price(points: Matrix, n_first: int, prices: Vector, caliper: float, *, check: bool) -> tuple[Index, Index, bool]:
+def _price(
+    points: Matrix, n_first: int, prices: Vector, calipers: Calipers, *, check: bool
+) -> tuple[Index, Index, bool]:
     """List each point's pairs of least reduced cost, and say whether none is negative."""
     one, other = slice(n_first), slice(n_first, None)
 
     def search(queries: slice, among: slice) -> tuple[Index, Matrix]:
-        return nearest(points[queries], points[among], _PER_POINT, offsets=-prices[among], squared=False, reach=caliper)
+        return calipers.closest(points[queries], points[among], _PER_POINT, -prices[among])
 
     found, values = search(one, other)
     first, second = found_pairs(found)
@@ -116,7 +114,7 @@ def _adjacency(first: Index, second: Index, cost: Vector, n: int) -> tuple[Index
 @numba.njit(cache=True)
 def _serve(
     queue: Index, starts: Index, partners: Index, pairs: Index, lengths: Vector, amounts: Index,
-    prices: Vector, degrees: Index, low: Index, high: Index, ceiling: float,
+    prices: Vector, degrees: Index, low: Index, high: Index, ceiling: Vector,
 ) -> int:  # fmt: skip
     """Give queued points the partners that they lack, along shortest paths. Returns how many are done.
 
@@ -130,7 +128,7 @@ def _serve(
     seen = np.empty(n, np.int64)
     scans = 0
     for done, source in enumerate(queue):
-        while degrees[source] < (high if prices[source] < 0 else low)[source] and prices[source] < ceiling:
+        while degrees[source] < (high if prices[source] < 0 else low)[source] and prices[source] < ceiling[source]:
             if scans > _SCANS_PER_CALL:
                 return done
             heap, seen[0], n_seen = [(0.0, source)], source, 1
@@ -142,7 +140,7 @@ def _serve(
                     continue
                 if own_side[node]:
                     can_stop = degrees[node] > low[node] or (node == source and degrees[node] == low[node])
-                    stop_price = 0.0 if can_stop else ceiling
+                    stop_price = 0.0 if can_stop else ceiling[node]
                     if level + stop_price - prices[node] < limit:
                         limit, end, end_price = level + stop_price - prices[node], node, stop_price
                 scans += starts[node + 1] - starts[node]
@@ -169,7 +167,7 @@ def _serve(
             for node in seen[:n_seen]:
                 if depth[node] < limit and own_side[node]:
                     prices[node] = min(
-                        prices[node] + limit - depth[node], 0.0 if degrees[node] > low[node] else ceiling
+                        prices[node] + limit - depth[node], 0.0 if degrees[node] > low[node] else ceiling[node]
                     )
                 elif depth[node] < limit:
                     lowest = 0.0 if degrees[node] < high[node] else -np.inf
