@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, cross, renumber, sum_by
+from pycausalmargin.core.arrays import Index, Matrix, Vector, cross, renumber, sorted_distinct, sum_by
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighted_sample import WeightedSample
 
@@ -12,24 +12,52 @@ _FEW_SETS = 10
 def matched_covariance(
     influence: Matrix, weighted: WeightedSample, by_design: Matrix | None, *, small_sample: bool
 ) -> Matrix:
-    """Cluster on the matched sets. ``small_sample`` applies the usual factor, G / (G - 1) times (n - 1) / (n - 2).
+    """Cluster on the matched sets, and on the row too where a partner serves in several.
 
+    ``small_sample`` applies the usual factors, G / (G - 1) for G groups and (n - 1) / (n - 2) for n set members.
     ``by_design`` is the covariance under the sampling design, unless the rows are independent. The two-way estimate
     is then used where it exceeds both one-way ones.
     """
-    sample, sets = weighted.sample, weighted.weighting.sets
-    if sets is None:
-        return influence.T @ influence if by_design is None else by_design
-    spread, units = _open_large_sets(influence, sample, sets, weighted.target.focal)
-    by_set, count = _by_group(spread, units)
-    n = len(sets)
-    by_set *= count / max(count - 1, 1) * (n - 1) / max(n - 2, 1) if small_sample else 1
+    sample, sets, pairs = weighted.sample, weighted.weighting.sets, weighted.weighting.pairs
+    rows: Index | slice = slice(None)
+    if sets is not None:
+        members, groups = _open_large_sets(influence, sample, sets, weighted.target.focal)
+    elif pairs is not None:
+        members, groups, rows = _split_reused_rows(influence, pairs, sample.sampling)
+    else:
+        raise ValueError("The rows were not matched.")
+
+    def scale(n_groups: int) -> float:
+        n = len(members)
+        return n_groups / max(n_groups - 1, 1) * (n - 1) / max(n - 2, 1) if small_sample else 1.0
+
+    by_row = influence.T @ influence
+    by_set, count = _by_group(members, groups)
+    by_set *= scale(count)
+    if sets is None:  # the products between a partner's several uses
+        by_set += by_row * scale(len(influence)) - members.T @ members * scale(len(members))
     if count < _FEW_SETS:  # their totals may cancel by chance, and with one set they must
-        by_set = _at_least(by_set, influence.T @ influence)
+        by_set = _at_least(by_set, by_row)
     if by_design is None:
         return by_set
-    two_way = by_design + by_set - _by_group(spread, cross(units, sample.sampling_design.units))[0]
-    return _at_least(_at_least(two_way, by_design), by_set)
+    # What both count: products within a set and a sampling unit, and those between a partner's uses.
+    shared = _by_group(members, cross(groups, sample.sampling_design.units[rows]))[0]
+    if sets is None:
+        shared += by_row - members.T @ members
+    return _at_least(_at_least(by_design + by_set - shared, by_design), by_set)
+
+
+def _split_reused_rows(influence: Matrix, pairs: Index, sampling: Vector) -> tuple[Matrix, Index, Index]:
+    """List the members of each focal row's set: their influence values, sets and rows.
+
+    A partner's influence is divided among its sets as its weight was earned from them.
+    """
+    focal, partners = pairs.T
+    earned = sampling[focal] / np.bincount(focal)[focal]
+    shares = earned / np.bincount(partners, earned)[partners]
+    heads = sorted_distinct(focal)
+    members = np.vstack([influence[heads], influence[partners] * shares[:, None]])
+    return members, np.append(heads, focal), np.append(heads, partners)
 
 
 def _by_group(influence: Matrix, groups: Index) -> tuple[Matrix, int]:
@@ -46,7 +74,7 @@ def _at_least(covariance: Matrix, floor: Matrix) -> Matrix:
 def _open_large_sets(influence: Matrix, sample: Study, sets: Index, focal: int | None) -> tuple[Matrix, Index]:
     """Give a set with several rows in every arm the influence values of a stratum, with rows as the units.
 
-    Such sets arise from tied rows or from a user's strata, and there may be too few of them to cluster on. Each
+    Such sets are subclasses, coarsened strata or tied rows, and there may be too few of them to cluster on. Each
     row holds its deviation within the arm, and rows of the target population share the set's total. The
     deviations are scaled so that the sum of squares is unbiased in a set of any size.
     """

@@ -11,9 +11,10 @@ from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, members, ren
 from pycausalmargin.core.errors import InputError, ModelWarning, OverlapError, OverlapWarning, warn
 from pycausalmargin.core.options import check_column, check_columns, check_number, option
 from pycausalmargin.core.study import Study, Target
-from pycausalmargin.core.weighting import Weighting, set_weights
+from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.glm import expit
+from pycausalmargin.models.matched_weights import set_weights
 from pycausalmargin.models.propensity import finite_log_odds
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def _check_caliper(name: str, value: Any) -> float | dict[str, float]:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The rows as points for the solvers. ``score`` is the propensity score or the user's, where one was needed."""
+    """The rows as points for the solvers. ``score`` is the score in the distance, if there is one."""
 
     points: Matrix
     calipers: "Calipers"
@@ -120,7 +121,7 @@ class DistanceMatching(ScoreMethod):
         if self.distance == "mahalanobis":
             coordinates = self._whitened(sample)
             if "score" in named:
-                log_odds, score = self.scores(sample)
+                log_odds = self.scores(sample)[0]
                 bounded.append((log_odds, named.pop("score") * log_odds.std(ddof=1)))
         else:
             position, score = self.scores(sample)
@@ -161,7 +162,7 @@ class DistanceMatching(ScoreMethod):
 def weigh_sets(sets: Index, sample: Study, target: Target, score: Vector | None, **diagnostics: Any) -> Weighting:
     """Number the sets without gaps and weigh their rows. The label -1 marks an unmatched row."""
     sets = renumber(np.append(sets + 1, 0))[:-1] - 1
-    weights = set_weights(sets, sample.in_arm, sample.sampling, target.weights(sample))
+    weights = set_weights(sets, sample, target, score)
     warn_of_unmatched(weights, sample, target)
     return Weighting(weights, sets, score, diagnostics={**diagnostics, "n_sets": int(sets.max()) + 1})
 

@@ -52,7 +52,8 @@ class Nearest(PairMatching):
         if self.replace and self.order != "data":
             partners = take_turns(partners, [*points.T, strata, is_focal])
         chooser, turn = np.nonzero(partners >= 0)
-        return self.weigh_pairs(rows[queue[chooser]], rows[partners[chooser, turn]], space, sample, target)
+        first, second = rows[queue[chooser]], rows[partners[chooser, turn]]
+        return self.weigh_pairs(first, second, space, sample, target, reuse=self.replace)
 
     def _queue(self, coordinates: Matrix, is_focal: Mask, target: Target, seed: int) -> Index:
         """The focal rows in the order in which they choose."""

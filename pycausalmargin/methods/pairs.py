@@ -1,6 +1,6 @@
 """What greedy and optimal 1:k matching share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,8 @@ from pycausalmargin.core.errors import OverlapError
 from pycausalmargin.core.options import check_count, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.methods.matching import DistanceMatching, Space, weigh_sets
+from pycausalmargin.methods.matching import DistanceMatching, Space, warn_of_unmatched, weigh_sets
+from pycausalmargin.models.matched_weights import pair_weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,15 +38,23 @@ class PairMatching(DistanceMatching):
                 f'You could {"lower ratio, " if self.ratio > 1 else ""}{others}use method="full".'
             )
 
-    def weigh_pairs(self, first: Index, second: Index, space: Space, sample: Study, target: Target) -> Weighting:
-        """Make a set of each focal row in ``first`` and its partners in ``second``."""
+    def weigh_pairs(
+        self, first: Index, second: Index, space: Space, sample: Study, target: Target, *, reuse: bool = False
+    ) -> Weighting:
+        """Weigh the focal rows ``first`` and their partners ``second``. Without reuse they also form sets."""
         if not len(first):
             raise self.no_pairs()
+        pairs = np.column_stack([first, second])
+        total = float(space.calipers.distances(space.points, first, second).sum())
+        diagnostics = {"total_distance": total, "n_pairs": len(pairs)}
+        if reuse:
+            weights = pair_weights(pairs, sample, space.score)
+            warn_of_unmatched(weights, sample, target)
+            return Weighting(weights, score=space.score, pairs=pairs, diagnostics=diagnostics)
         sets = np.full(len(sample), -1)
         sets[first] = np.arange(len(first))
         sets[second] = sets[first]
-        total = float(space.calipers.distances(space.points, first, second).sum())
-        return weigh_sets(sets, sample, target, space.score, total_distance=total, n_pairs=len(first))
+        return replace(weigh_sets(sets, sample, target, space.score, **diagnostics), pairs=pairs)
 
 
 def drawn_order(sample: Study, score: Vector | None) -> Index:
