@@ -100,7 +100,7 @@ def _summarise(tree: BoxTree, node: int) -> None:
 
 @numba.njit(cache=True)
 def _remove(tree: BoxTree, at: int) -> None:
-    leaf = np.searchsorted(tree.starts, at, side="right") - 1
+    leaf = int(np.searchsorted(tree.starts, at, side="right")) - 1
     last = tree.stops[leaf] = tree.stops[leaf] - 1
     for column in range(len(tree.columns)):
         tree.columns[column, at] = tree.columns[column, last]

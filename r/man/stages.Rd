@@ -1,6 +1,10 @@
 \name{stages}
 \alias{OTCI}
 \alias{Full}
+\alias{Nearest}
+\alias{Optimal}
+\alias{CEM}
+\alias{Subclass}
 \alias{GBM}
 \alias{IPW}
 \alias{AIPW}
@@ -26,6 +30,10 @@ Each function holds options for the Python class of the same name. The manual in
 \usage{
 OTCI(...)
 Full(...)
+Nearest(...)
+Optimal(...)
+CEM(...)
+Subclass(...)
 GBM(...)
 IPW(...)
 AIPW(...)

@@ -1,0 +1,4 @@
+Nearest <- stage("Nearest")
+Optimal <- stage("Optimal")
+CEM <- stage("CEM")
+Subclass <- stage("Subclass")
