@@ -65,3 +65,11 @@ def effect(fit):
 def same(fit, other, tolerance=1e-9):
     np.testing.assert_allclose(fit.params, other.params, rtol=tolerance, atol=tolerance / 100)
     np.testing.assert_allclose(fit.bse, other.bse, rtol=tolerance)
+
+
+def extension(name):
+    return next(case for case in reference("extensions")["cases"] if case["name"] == name)
+
+
+def reference_data(name):
+    return pd.read_csv(REFERENCE / f"{name}.csv")

@@ -117,12 +117,14 @@ class Weighting:
 
     def take(self, rows: Index) -> "Weighting":
         """Keep the given rows, which are in order and hold every pair."""
+        place = np.empty(len(self.weights), dtype=np.int64)
+        place[rows] = np.arange(len(rows))
         parts = {name: getattr(self, name) for name in ("weights", "score", "population", "uncalibrated")}
         return replace(
             self,
             **{name: values[rows] for name, values in parts.items() if values is not None},
             sets=None if self.sets is None else renumber(self.sets[rows]),
-            pairs=None if self.pairs is None else np.searchsorted(rows, self.pairs),
+            pairs=None if self.pairs is None else place[self.pairs],
             excluded=None,
         )
 

@@ -125,7 +125,7 @@ class Dataset:
         }
         groups = {key: self.groups(names) for key, names in method.group_columns().items()}
         keys = None
-        if method.breaks_ties:
+        if method.breaks_ties or method.pairwise:
             index = self.source.index[self._complete]
             keys = index.to_numpy() if index.dtype.kind == "i" else pd.util.hash_pandas_object(index).to_numpy()
         return replace(self, study=replace(self.study, numbers=numbers, groups=groups, row_keys=keys))

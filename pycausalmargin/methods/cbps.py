@@ -64,43 +64,76 @@ class CBPS(Method):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class _Conditions:
+    """The likelihood and balance conditions at some coefficients, as each row's multiple of its covariates.
+
+    Attributes
+    ----------
+    values, slopes, curvatures : ndarray of shape (2, n)
+        Those multiples, and their first two derivatives in the log odds.
+    covariance, covariance_slopes : ndarray of shape (2, 2, n)
+        Their expected products, and the derivatives of those.
+    weight_slopes : ndarray of shape (n,)
+        The derivative of the log weight.
+    """
+
+    chance: Vector
+    values: Matrix
+    slopes: Matrix
+    curvatures: Matrix
+    covariance: Matrix
+    covariance_slopes: Matrix
+    weight_slopes: Vector
+
+    @classmethod
+    def at(cls, coef: Vector, sample: Study, target: Target) -> "_Conditions":
+        chance, treated = expit(np.clip(sample.covariates.basis @ coef, -30, 30)), sample.in_arm[1]
+        tilts = {None: (np.ones_like(chance), 0 * chance), 1: (chance, 1 - chance), 0: (1 - chance, -chance)}
+        (tilt, tilt_slope), spread, skew = tilts[target.focal], chance * (1 - chance), 1 - 2 * chance
+        signed, slope = tilt / (chance - ~treated), tilt_slope - (treated - chance)
+        covariance = np.array([[spread, tilt], [tilt, tilt**2 / spread]])
+        return cls(
+            chance,
+            np.array([treated - chance, signed]),
+            np.array([-spread, signed * slope]),
+            np.array([-spread * skew, signed * (slope**2 + spread * (target.focal is None))]),
+            covariance,
+            covariance * [[skew, tilt_slope], [tilt_slope, 2 * tilt_slope - skew]],
+            slope,
+        )
+
+
 def _over_identified(sample: Study, target: Target) -> Weighting:
     """Minimise the GMM criterion, weighted by the conditions' expected covariance at the logistic fit."""
     from scipy.optimize import least_squares
 
-    basis = sample.covariates.basis
-    shares = sample.shares
-    treated = sample.in_arm[1]
-    start = fit_propensity(sample)
+    basis, shares, start = sample.covariates.basis, sample.shares, fit_propensity(sample)
     check_separation(sample, target, start.fit)
-
-    def terms(coef: Vector) -> tuple[Vector, Vector, Vector, Vector]:
-        """The chance, the tilt, the signed weight, and the log weight's slope."""
-        chance = expit(np.clip(basis @ coef, -30, 30))
-        tilts = {None: (np.ones_like(chance), 0.0), 1: (chance, 1 - chance), 0: (1 - chance, -chance)}
-        tilt, tilt_slope = tilts[target.focal]
-        return chance, tilt, tilt / (chance - ~treated), tilt_slope - (treated - chance)
-
-    chance, tilt = terms(start.fit.coef[0])[:2]
-    spread = chance * (1 - chance)
-    blocks = [[gram(basis, shares * part) for part in row] for row in ((spread, tilt), (tilt, tilt**2 / spread))]
-    scales, axes = np.linalg.eigh(np.block(blocks))
+    first = _Conditions.at(start.fit.coef[0], sample, target)
+    scales, axes = np.linalg.eigh(np.block([[gram(basis, shares * part) for part in row] for row in first.covariance]))
     whiten = (axes[:, scales > 1e-10 * scales[-1]] / np.sqrt(scales[scales > 1e-10 * scales[-1]])).T
 
     def conditions(coef: Vector) -> Vector:
-        chance, _, signed, _ = terms(coef)
-        return whiten @ (np.stack([treated - chance, signed]) * shares @ basis).ravel()
+        return whiten @ (_Conditions.at(coef, sample, target).values * shares @ basis).ravel()
 
     def jacobian(coef: Vector) -> Matrix:
-        chance, _, signed, slope = terms(coef)
-        return whiten @ np.vstack([gram(basis, shares * part) for part in (chance * (chance - 1), signed * slope)])
+        return whiten @ np.vstack([gram(basis, shares * part) for part in _Conditions.at(coef, sample, target).slopes])
 
     fit = least_squares(conditions, start.fit.coef[0], jacobian, ftol=1e-14, xtol=1e-12, gtol=1e-12)
     if not fit.success:
         raise ConvergenceError("The over-identified CBPS did not converge. Use over=False.")
-    chance, _, signed, slope = terms(fit.x)
-    equations = [(basis, shares * (treated - chance)), (basis, shares * signed)]
-    model = WeightModel([(basis, slope)], equations, -np.linalg.pinv(fit.jac) @ whiten)
-    return propensity_weighting(
-        np.stack([1 - chance, chance]), sample, target, model, n_iter=fit.nfev, objective=2 * fit.cost
+    last = _Conditions.at(fit.x, sample, target)
+    # The conditions are not met exactly, so their slopes and their weighting move the minimum too.
+    multipliers, projection = (whiten.T @ fit.fun).reshape(2, -1) @ basis.T, fit.jac.T @ whiten
+    own, through_start = (
+        np.einsum("abi,bi->ai", part, multipliers) for part in (first.covariance, first.covariance_slopes)
     )
+    in_start = projection @ np.vstack([gram(basis, shares * part) for part in through_start])
+    factors = [*(last.values - own), (last.slopes * multipliers).sum(axis=0), first.values[0]]
+    response = np.hstack([projection, np.eye(basis.shape[1]), -in_start @ np.linalg.pinv(start.fit.hessian)])
+    hessian = fit.jac.T @ fit.jac + gram(basis, shares * (last.curvatures * multipliers).sum(axis=0))
+    equations = [(basis, shares * factor) for factor in factors]
+    model = WeightModel([(basis, last.weight_slopes)], equations, -np.linalg.pinv(hessian) @ response)
+    chances = np.stack([1 - last.chance, last.chance])
+    return propensity_weighting(chances, sample, target, model, n_iter=fit.nfev, objective=2 * fit.cost)

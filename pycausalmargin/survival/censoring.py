@@ -27,36 +27,44 @@ class CensoringWeights:
 
     Attributes
     ----------
-    relative, at_entry : ndarray of shape (rows,)
-        Each row's relative hazard, and the baseline's cumulative hazard when it enters.
-    cumulative, typical : ndarray of shape (intervals,)
-        That cumulative hazard at the events of each interval, and the same with no regard to covariates.
+    relative : ndarray of shape (rows,)
+        Each row's relative hazard.
+    cumulative, at_entry : ndarray of shape (2, intervals) and (2, rows)
+        The cumulative hazard at the events of each interval, and when each row enters: first the baseline's, and then
+        that of a model without covariates, which stabilises the weights.
     """
 
     relative: Vector
-    at_entry: Vector
-    cumulative: Vector
-    typical: Vector
+    cumulative: Matrix
+    at_entry: Matrix
 
     @classmethod
     def of(cls, outcome: TimeToEvent, sampling: Vector, relative: Vector, timeline: Timeline) -> "CensoringWeights":
         """Estimate the baseline hazard from the arm's rows. ``timeline`` is that of the events."""
         exit_, censored = censoring_process(outcome, timeline.times[-1])
-        at_entry, none = np.zeros(len(exit_)), np.zeros(len(timeline))
+        cumulative, at_entry = np.zeros((2, len(timeline))), np.zeros((2, len(exit_)))
         if not censored.any():
-            return cls(relative, at_entry, none, none)
+            return cls(relative, cumulative, at_entry)
         own = Timeline.of(exit_, censored, outcome.entry, INTERVALS)
         exposure, knots = Exposure.on(own, exit_, censored, outcome.entry), np.arange(len(own) + 1)
         counts, before_events = exposure.counts(sampling * censored), own.position(timeline.times, just_before=True)
-        totals = [np.append(0, np.cumsum(counts / exposure.at_risk(sampling * r))) for r in (relative, 1.0)]
-        by_interval = [
-            np.bincount(timeline.intervals, timeline.steps * np.interp(before_events, knots, t)) for t in totals
-        ]
-        if outcome.entry is not None:
-            at_entry = np.interp(own.position(outcome.entry), knots, totals[0])
-        return cls(relative, at_entry, *by_interval)
+        for model, risks in enumerate((sampling * relative, sampling)):
+            totals = np.append(0, np.cumsum(counts / exposure.at_risk(risks)))
+            cumulative[model] = np.bincount(
+                timeline.intervals, timeline.steps * np.interp(before_events, knots, totals)
+            )
+            if outcome.entry is not None:
+                at_entry[model] = np.interp(own.position(outcome.entry), knots, totals)
+        return cls(relative, cumulative, at_entry)
 
-    def __call__(self, rows: Index | slice) -> Matrix:
-        """An (intervals, rows) table of one over the probability of being uncensored, relative to a typical row."""
-        logs = np.maximum(self.cumulative[:, None] - self.at_entry[rows], 0) * self.relative[rows]
-        return np.exp(np.minimum(logs - self.typical[:, None], _LARGEST_LOG_RATIO))
+    def take(self, rows: Index) -> "CensoringWeights":
+        """The given rows."""
+        return CensoringWeights(self.relative[rows], self.cumulative, self.at_entry[:, rows])
+
+    def __call__(self, rows: slice) -> Matrix:
+        """An (intervals, rows) table of a typical row's probability of being uncensored over each row's own."""
+        hazards = self.cumulative[:, :, None]
+        own, typical = (
+            np.maximum(hazards - self.at_entry[:, None, rows], 0) if self.at_entry[:, rows].any() else hazards
+        )
+        return np.exp(np.minimum(own * self.relative[rows] - typical, _LARGEST_LOG_RATIO))

@@ -45,7 +45,7 @@ class FollowedRows:
 
     def exposure(self, part: slice) -> Matrix:
         """An (intervals, rows) table of the share of each interval at risk. An event counts to its interval's end."""
-        edges = np.arange(len(self.censoring.cumulative))[:, None]
+        edges = np.arange(self.censoring.cumulative.shape[1])[:, None]
         stop = np.where(self.status[part] > 0, np.ceil(self.stop[part]), self.stop[part])
         exposure = np.clip(stop - edges, 0, 1)
         return exposure - np.clip(self.start[part] - edges, 0, 1) if self.start.any() else exposure

@@ -74,10 +74,7 @@ class SurvivalModels:
             censoring = CensoringWeights.of(
                 outcome.take(rows), sample.sampling[rows], models.censoring.relative[rows], self._timeline
             )
-            has_weight = shares[rows] > 0
-            censoring = replace(
-                censoring, relative=censoring.relative[has_weight], at_entry=censoring.at_entry[has_weight]
-            )
+            censoring = censoring.take(np.flatnonzero(shares[rows]))
             relative = np.array([fit.relative for fit in models.events])
             curve = doubly_robust_curve(outcome, self._timeline, population, shares, relative, censoring)
             curves.append(curve.with_fitting(models.events))

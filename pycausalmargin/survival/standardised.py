@@ -45,27 +45,27 @@ class StandardisedCurve(Curve):
     def __init__(
         self, weighted: WeightedSample, models: Sequence[CoxModel], arm: int, knots: tuple[float, ...]
     ) -> None:
-        self._weighted, self._models, self._arm, self._knots = weighted, models, arm, knots
+        self.weighted, self.models, self.arm, self.knots = weighted, models, arm, knots
 
     @cached_property
     def timeline(self) -> Timeline:  # type: ignore[override]
         """As fine as the rows allow."""
-        outcome = self._weighted.sample.follow_up
+        outcome = self.weighted.sample.follow_up
         most = max(_MOST_CELLS // len(outcome.values), INTERVALS)
-        return Timeline.of(outcome.values, outcome.status > 0, outcome.entry, most, self._knots)
+        return Timeline.of(outcome.values, outcome.status > 0, outcome.entry, most, self.knots)
 
     @cached_property
     def _baselines(self) -> list[_Baseline]:
-        return [_Baseline(model, self.timeline) for model in self._models]
+        return [_Baseline(model, self.timeline) for model in self.models]
 
     def _by_chunk(self) -> list[Vector]:
-        rows = np.flatnonzero(self._weighted.population)
-        return [rows[part] for part in chunks(len(rows), len(self._models) * len(self.timeline))]
+        rows = np.flatnonzero(self.weighted.population)
+        return [rows[part] for part in chunks(len(rows), len(self.models) * len(self.timeline))]
 
     def _hazards(self, rows: Vector) -> tuple[Matrix, list[Matrix], Matrix]:
         """The rows' hazards under this arm, their centred covariates in each model, and their relative hazards."""
-        inputs = [model.centred_under(self._arm, rows) for model in self._models]
-        scores = np.array([x @ model.fit.point.coef for x, model in zip(inputs, self._models, strict=True)])
+        inputs = [model.centred_under(self.arm, rows) for model in self.models]
+        scores = np.array([x @ model.fit.point.coef for x, model in zip(inputs, self.models, strict=True)])
         relative = np.exp(np.clip(scores, -300, 300))
         return np.array([each.hazard for each in self._baselines])[:, :, None] * relative[:, None], inputs, relative
 
@@ -76,11 +76,11 @@ class StandardisedCurve(Curve):
     @cached_property
     def increments(self) -> Matrix:  # type: ignore[override]
         """The average of the rows' own curves."""
-        return np.sum([self._predicted(rows) @ self._weighted.population[rows] for rows in self._by_chunk()], axis=0)
+        return np.sum([self._predicted(rows) @ self.weighted.population[rows] for rows in self._by_chunk()], axis=0)
 
     def estimate(self, loadings: Matrix) -> Estimate:
         """Allow for the population's covariates, the coefficients and the baseline hazards."""
-        population, flat = self._weighted.population, loadings.reshape(-1, loadings.shape[2])
+        population, flat = self.weighted.population, loadings.reshape(-1, loadings.shape[2])
         values = self.weigh(loadings)
         in_population, in_weights = np.zeros((2, len(population), flat.shape[1]))
         for cause, baseline in enumerate(self._baselines):

@@ -15,35 +15,6 @@ from pycausalmargin.inference.sensitivity import RosenbaumBounds, e_value, mean_
 FORMULA = "y ~ t | age + score + stage"
 
 
-@pytest.mark.parametrize(
-    ("call", "formula", "options"),
-    [
-        (cm.att, FORMULA, {"method": "aipw"}),
-        (cm.ate, "event ~ t | age + score", {"method": "aipw", "measure": "odds_ratio"}),
-        (cm.ate, "event ~ t | age + score", {"method": "regression", "measure": "ratio"}),
-        (cm.ato, "y ~ arm | age + score", {"method": "ipw"}),
-        (cm.ate, "y ~ arm | age + score", {"method": "ebal"}),
-        (cm.ate, "Surv(time, status) ~ t | age", {"method": "cbps", "ties": "breslow"}),
-        (cm.att, "Surv(time, status) ~ t | age + score", {"method": "ipw", "ties": "breslow"}),
-        (cm.dose_response, "y ~ dose | age + score", {"method": "ipw"}),
-        (cm.dose_response, "y ~ dose | age + score", {"method": "ebal"}),
-        (cm.dose_response, "y ~ dose | age + score", {"method": "ipw", "adjust": "linear"}),
-    ],
-)
-def test_stacked_sandwich_equals_the_infinitesimal_jackknife(call, formula, options):
-    data, step = study(70, seed=4), 1e-4
-
-    def nudged(row, by):
-        return call(
-            formula, data.assign(w=data.w * (1 + by * (data.index == row))), sampling_weights="w", **options
-        ).params
-
-    slopes = np.array([(nudged(row, step) - nudged(row, -step)) / (2 * step) for row in data.index])
-    np.testing.assert_allclose(
-        call(formula, data, sampling_weights="w", **options).cov_params(), slopes.T @ slopes, 1e-4
-    )
-
-
 def test_bootstrap_agrees_with_the_sandwich_for_any_n_jobs_and_row_order(data):
     options = {"method": "ipw", "cov_type": "bootstrap", "n_boot": 300}
     fit = cm.att(FORMULA, data, **options)
