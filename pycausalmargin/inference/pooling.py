@@ -22,11 +22,17 @@ def rubin(estimates: Matrix, covariances: Matrix, complete_df: Vector) -> tuple[
     if m == 1:
         return estimates[0], covariances[0], complete_df, np.zeros(len(complete_df))
     between = (1 + 1 / m) * np.atleast_2d(np.cov(estimates.T))
-    total = covariances.mean(axis=0) + between
+    within = covariances.mean(axis=0)
+    df, share = imputation_df(within.diagonal(), between.diagonal(), m, complete_df)
+    return estimates.mean(axis=0), within + between, df, share
+
+
+def imputation_df(within: Vector, between: Vector, m: int, complete_df: Vector) -> tuple[Vector, Vector]:
+    """Degrees of freedom, and the share of the variance due to imputation. ``between`` has its factor 1 + 1 / m."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = np.where(between.diagonal() > 0, between.diagonal() / total.diagonal(), 0)
+        share = np.where(between > 0, between / (within + between), 0)
         observed_df = (1 - 2 / (complete_df + 3)) * complete_df * (1 - share)
-        return estimates.mean(axis=0), total, 1 / (share**2 / (m - 1) + 1 / observed_df), share
+        return 1 / (share**2 / (m - 1) + 1 / observed_df), share
 
 
 def pool(parts: Sequence[Intervals]) -> tuple[Intervals, Vector]:

@@ -11,6 +11,7 @@ from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.outcome import Count, TimeToEvent
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.inference.pooling import pool
 from pycausalmargin.inference.sensitivity import RosenbaumBounds, as_risk_ratio, e_value, mean_ranges
 from pycausalmargin.models.cox import risk_sets
 from pycausalmargin.models.glm import inverse_link, on_link
@@ -25,9 +26,13 @@ Rows = list[dict[str, Any]]
 _RARE = 0.15
 
 
-def e_values(result: ComparisonResult, alpha: float) -> Rows:
+def e_values(imputations: Sequence[ComparisonResult], alpha: float) -> Rows:
     """E-values of each effect and of its interval's nearer limit. For a dose, of the contrast of its quartiles."""
-    intervals, scale = _on_ratio_scale(result)
+    result, found = imputations[0], [_on_ratio_scale(each) for each in imputations]
+    scale = found[0][1]
+    if any(own != scale for _, own in found):  # an arm's risk is zero in some imputations
+        return []
+    intervals = pool([own for own, _ in found])[0]
     is_rare = scale == "hazard_ratio" and _risk_by_the_end(result.comparison.sample) < _RARE
     rows = []
     for name, value, (low, high) in zip(intervals.names, intervals.params, intervals.limits(alpha), strict=True):

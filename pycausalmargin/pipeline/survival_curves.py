@@ -1,5 +1,6 @@
 """The survival and incidence curves of a finished result, with their limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.inference.intervals import Intervals, check_alpha, critical_value
+from pycausalmargin.inference.pooling import pool, pool_proportions
+from pycausalmargin.inference.proportions import Proportions
 from pycausalmargin.inference.sandwich import Sandwich
 from pycausalmargin.outcomes.curve_measures import compare_curves
 from pycausalmargin.pipeline.variance import ComparisonResult
@@ -55,53 +58,75 @@ class CurveInference:
         return self.curves.weighted.sample
 
     def table(self, summary: Summary, alpha: float, *, contrasts: bool = False) -> dict[str, Matrix]:
-        """(arms, times) tables of the summary and its limits, NaN past an arm's follow-up.
+        """The `curve_table` of these curves alone."""
+        return curve_table([self], summary, alpha, contrasts=contrasts)
 
-        ``contrasts`` adds the differences and ratios against the first arm.
-        """
-        times, n_arms = summary.times, len(self.curves.curves)
-        pieces = np.array_split(times, min(1 + len(times) * len(self.sample) // _CELLS, len(times)))
-        levels = [self.curves.band_alpha(arm, summary.cause, check_alpha(alpha)) for arm in range(n_arms)]
-        parts = [self._columns(replace(summary, times=own), alpha, levels, contrasts=contrasts) for own in pieces]
-        is_known = times <= self.curves.horizons[:, None]
-        table = {}
-        for name in parts[0]:
-            needs = is_known & is_known[0] if name.startswith(("difference", "ratio")) else is_known
-            table[name] = np.where(needs, np.hstack([part[name].reshape(n_arms, -1) for part in parts]), np.nan)
-        return table | {"at_risk": self.curves.at_risk(times).round().astype(np.int64)}
-
-    def _columns(self, summary: Summary, alpha: float, levels: list[float], *, contrasts: bool) -> dict[str, Vector]:
+    def figures(self, summary: Summary, *, contrasts: bool) -> "CurveFigures":
+        """Estimate the summary in each arm, and perhaps its contrasts."""
         effect = compare_curves(self.curves, summary, self.curves.estimate(summary), "identity")
         cov = (
             self.sandwich.covariance(effect.estimate) if self.resampled is None else self.resampled.covariance(summary)
         )
-        values, errors, n_times = effect.means, effect.mean_errors(cov), len(summary.times)
-        proportions = effect.proportions(cov, self.sandwich)
-        limits = proportions.limits(alpha)
-        if self.curves.is_product_limit and summary.is_complement:  # survfit's limits, unless they have no width
-            spread = np.exp(
-                critical_value(alpha, proportions.df) * errors / np.maximum(values, 1e-300).clip(errors / 50)
-            )
-            on_log_scale = np.column_stack([values / spread, np.minimum(values * spread, 1)])
-            limits = np.where((values * (1 - values) == 0)[:, None], limits, on_log_scale)
-        bands = np.vstack([proportions[arm * n_times : (arm + 1) * n_times].limits(a) for arm, a in enumerate(levels)])
-        columns = {"estimate": values, "std_error": errors, "conf_low": limits[:, 0], "conf_high": limits[:, 1]}
-        columns |= {"band_low": np.minimum(bands, limits)[:, 0], "band_high": np.maximum(bands, limits)[:, 1]}
-        if not contrasts:
-            return columns
-        positive = np.where(values > 0, values, 1.0)
-        ratio = compare_curves(self.curves, summary, Estimate(positive), "log")
-        exists = (np.abs(ratio.contrasts) @ (values <= 0)) == 0
-        ratios = ratio.intervals(cov / np.outer(positive, positive), self.sandwich)
-        found = {
-            "difference": _with_limits(effect.intervals(cov, self.sandwich), alpha),
-            "ratio": np.exp(np.where(exists, _with_limits(ratios, alpha), np.nan)),
-        }
-        return columns | {
-            name + end: np.append(np.full(n_times, np.nan), figures)
-            for name, rows in found.items()
-            for end, figures in zip(("", "_low", "_high"), rows, strict=True)
-        }
+        values, found = effect.means, {}
+        if contrasts:
+            positive = np.where(values > 0, values, 1.0)
+            ratio = compare_curves(self.curves, summary, Estimate(positive), "log")
+            ratios = ratio.intervals(cov / np.outer(positive, positive), self.sandwich)
+            exists = (np.abs(ratio.contrasts) @ (values <= 0)) == 0
+            found["difference"] = effect.intervals(cov, self.sandwich)
+            found["ratio"] = replace(ratios, params=np.where(exists, ratios.params, np.nan))
+        return CurveFigures(effect.proportions(cov, self.sandwich), effect.mean_errors(cov), found)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveFigures:
+    """The arms' figures at some times, arm after arm, and any "difference" and log "ratio" against the first arm."""
+
+    proportions: Proportions
+    errors: Vector
+    contrasts: dict[str, Intervals]
+
+
+def curve_table(
+    imputations: Sequence[CurveInference], summary: Summary, alpha: float, *, contrasts: bool = False
+) -> dict[str, Matrix]:
+    """(arms, times) tables of the summary and its limits, NaN past an arm's follow-up, pooled over any imputations.
+
+    ``contrasts`` adds the differences and ratios against the first arm.
+    """
+    first, times = imputations[0], summary.times
+    n_arms = len(first.curves.curves)
+    pieces = np.array_split(times, min(1 + len(times) * len(first.sample) // _CELLS, len(times)))
+    levels = [first.curves.band_alpha(arm, summary.cause, check_alpha(alpha)) for arm in range(n_arms)]
+    parts = [_columns(imputations, replace(summary, times=own), alpha, levels, contrasts=contrasts) for own in pieces]
+    is_known = times <= np.min([each.curves.horizons for each in imputations], axis=0)[:, None]
+    table = {}
+    for name in parts[0]:
+        needs = is_known & is_known[0] if name.startswith(("difference", "ratio")) else is_known
+        table[name] = np.where(needs, np.hstack([part[name].reshape(n_arms, -1) for part in parts]), np.nan)
+    at_risk = np.mean([each.curves.at_risk(times) for each in imputations], axis=0)
+    return table | {"at_risk": at_risk.round().astype(np.int64)}
+
+
+def _columns(
+    imputations: Sequence[CurveInference], summary: Summary, alpha: float, levels: list[float], *, contrasts: bool
+) -> dict[str, Vector]:
+    found = [each.figures(summary, contrasts=contrasts) for each in imputations]
+    proportions, errors = pool_proportions([each.proportions for each in found], [each.errors for each in found])
+    values, limits, n_times = proportions.values, proportions.limits(alpha), len(summary.times)
+    if imputations[0].curves.is_product_limit and summary.is_complement:  # survfit's limits, unless they have no width
+        spread = np.exp(critical_value(alpha, proportions.df) * errors / np.maximum(values, 1e-300).clip(errors / 50))
+        on_log_scale = np.column_stack([values / spread, np.minimum(values * spread, 1)])
+        limits = np.where((values * (1 - values) == 0)[:, None], limits, on_log_scale)
+    bands = np.vstack([proportions[arm * n_times : (arm + 1) * n_times].limits(a) for arm, a in enumerate(levels)])
+    columns = {"estimate": values, "std_error": errors, "conf_low": limits[:, 0], "conf_high": limits[:, 1]}
+    columns |= {"band_low": np.minimum(bands, limits)[:, 0], "band_high": np.maximum(bands, limits)[:, 1]}
+    for name in found[0].contrasts:
+        rows = _with_limits(pool([each.contrasts[name] for each in found])[0], alpha)
+        rows = np.exp(np.where(np.isnan(rows[0]), np.nan, rows)) if name == "ratio" else rows
+        for end, figures in zip(("", "_low", "_high"), rows, strict=True):
+            columns[name + end] = np.append(np.full(n_times, np.nan), figures)
+    return columns
 
 
 def _with_limits(intervals: Intervals, alpha: float) -> Matrix:

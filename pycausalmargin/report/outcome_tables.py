@@ -107,7 +107,7 @@ class Sensitivity(Renders):
         parts = record.parts
         weighted = parts if record.recipe.method.has_weights else ()
         found = [
-            [row for part in parts for row in sensitivity.e_values(part, alpha)],
+            [row for part in parts for row in sensitivity.e_values([part], alpha)],
             [row for part in parts for row in sensitivity.rosenbaum_bounds(part, gammas)],
             [row for part in weighted for row in sensitivity.marginal_bounds(part, gammas)],
         ]

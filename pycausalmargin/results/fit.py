@@ -144,7 +144,7 @@ class Fit(Estimates):
         if doses is None:
             low, high = np.quantile(part.comparison.sample.treatment, [0.01, 0.99])
             doses = np.linspace(low, high, 50)
-        return Table.of(dose_curve(part, outcome_tables.as_vector("doses", doses), alpha))
+        return Table.of(dose_curve([part], outcome_tables.as_vector("doses", doses), alpha))
 
     def contrast(self, dose: float, reference: float, alpha: float = 0.05) -> Table:
         """The effect of one dose against another, as in `tidy`."""
