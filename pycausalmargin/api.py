@@ -117,7 +117,7 @@ def design(
         raise UnsupportedError(
             "design() takes one data set and no by=. Use att() or ate() for subgroups and imputations."
         )
-    with running(call.execution.progress), collect() as found:
+    with running(call.execution.progress, call.execution.n_jobs), collect() as found:
         dataset = call.read(formula, data, [recipe], has_outcome=False).for_method(recipe.method)
         comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
         alert(dataset.study, comparisons, recipe)
@@ -153,7 +153,7 @@ def compare_methods(
             recipes.append(call.recipe(method, overlap, options))
         except CausalMarginError as error:
             recipes.append(error)
-    with running(call.execution.progress), collect():
+    with running(call.execution.progress, call.execution.n_jobs), collect():
         dataset = call.read(
             formula, data, [recipe for recipe in recipes if isinstance(recipe, Recipe)], has_outcome=True
         )
@@ -209,7 +209,7 @@ def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, 
     recipe = call.recipe(method, overlap, options)
     if _is_imputed(data) and len(data) < 2:
         raise InputError("A list of imputed data sets needs at least two.")
-    with running(call.execution.progress), collect() as found:
+    with running(call.execution.progress, call.execution.n_jobs), collect() as found:
         frames = data if _is_imputed(data) else [data]
         datasets = [call.read(formula, frame, [recipe], has_outcome=True).for_method(recipe.method) for frame in frames]
         # Coefficients of a curve can be pooled only on one basis.

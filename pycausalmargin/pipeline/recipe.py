@@ -17,6 +17,7 @@ from pycausalmargin.core.options import (
 from pycausalmargin.core.study import Study
 from pycausalmargin.methods import METHODS
 from pycausalmargin.methods.base import Method
+from pycausalmargin.methods.calibrated_full import CalibratedFull
 from pycausalmargin.outcomes import MEASURES
 from pycausalmargin.outcomes.measure import Defaults, Measure
 from pycausalmargin.overlap import RULES
@@ -134,7 +135,7 @@ def make_recipe(
         raise InputError(f'method={method!r} is called "{ours}" here: weights from a logistic propensity score.')
     else:
         name = check_choice("method", method, ("margin", *METHODS))
-        kind = METHODS[name if name != "margin" else "gbm" if is_dose else "full"]
+        kind = METHODS[name] if name != "margin" else METHODS["gbm"] if is_dose else CalibratedFull
     if name == "margin":
         if overlap is not None and not isinstance(overlap, Margin):
             raise InputError(f'method="margin" has its own overlap rule. Use method="{kind.name}" with {overlap.name}.')

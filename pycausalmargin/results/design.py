@@ -185,7 +185,7 @@ class Design(Summarised):
     def margin_sizes(self, n_boot: int = 200) -> pd.DataFrame:
         """The number of rows that the overlap rule keeps in each bootstrap resample, for each comparison."""
         self._need_overlap_rule()
-        with running(self.execution.progress):
+        with running(self.execution.progress, self.execution.n_jobs):
             sizes = margin_sizes(self.plan, check_count("n_boot", n_boot, 2), self.execution.n_jobs)
         return pd.DataFrame(sizes, columns=self.comparisons)
 
@@ -212,7 +212,7 @@ class Design(Summarised):
         part = self[name]
         if kind != "weights":
             self._need_covariates()
-        with running(self.execution.progress):
+        with running(self.execution.progress, self.execution.n_jobs):
             if kind == "tuning":
                 return draw(tuning, part.plan, None, ax, **options)
             if kind == "margin_size":
@@ -256,7 +256,7 @@ class Design(Summarised):
         execution = replace(self.execution, **overrides)
         analysis = Analysis(**options)
         plan = self.plan
-        with running(execution.progress), collect() as found:
+        with running(execution.progress, execution.n_jobs), collect() as found:
             dataset = self.dataset.with_outcome(self.dataset.source.outcome_named(outcome), analysis)
             measure = plan.recipe.resolve(analysis, dataset.study)
             record = estimate_effects(

@@ -170,7 +170,7 @@ class Fit(Estimates):
         if kind == "dose":
             return draw(effect_plots.dose, part, self.curve(), ax, **options)
         if kind == "tuning":
-            with running(self.design.execution.progress):
+            with running(self.design.execution.progress, self.design.execution.n_jobs):
                 return draw(tuning, self.design[part.comparison.name].plan, self.record.analysis, ax, **options)
         if kind not in _CURVE_PLOTS:
             return self.design.plot(kind, ax, comparison=comparison, **options)
@@ -192,7 +192,7 @@ class Fit(Estimates):
 
         if not Path(path).parent.is_dir():
             raise InputError(f"The folder {Path(path).parent} does not exist.")
-        with running(self.design.execution.progress):
+        with running(self.design.execution.progress, self.design.execution.n_jobs):
             Path(path).write_text(report_page(self, methods), encoding="utf-8")
         return Path(path)
 
