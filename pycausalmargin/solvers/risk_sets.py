@@ -5,12 +5,14 @@ A slot is a distinct pair of stratum and event time. A row is at risk in the slo
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
+from pycausalmargin.solvers.compiled import compiled
 
 _SAME_TIME = 1.5e-8  # relative; as in R's survival, so that rounding in a subtraction does not break a tie
+_MOST_SPREADS = 10  # times whose mean is more interquartile ranges than this have a distant origin
+_ROUNDING = 1e-15  # relative; a few units in a double's last place
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class RiskSets:
         """Sort the rows once."""
         n = len(exit)
         values, rank = np.unique(exit if entry is None else np.concatenate([exit, entry]), return_inverse=True)
-        is_new = np.append(True, np.diff(values) > _SAME_TIME * np.abs(values).mean())
+        is_new = np.append(True, np.diff(values) > _tie_width(values))
         rank, span = np.cumsum(is_new)[rank], len(values) + 1
         offset = np.zeros(n, dtype=np.int64) if strata is None else strata * span
         keys = offset + rank[:n]
@@ -68,7 +70,13 @@ class RiskSets:
         return _by_slot(self.slot, len(self.opens), np.ascontiguousarray(values, dtype=float))
 
 
-@numba.njit(cache=True)
+def _tie_width(times: Vector) -> float:
+    """The gap within which sorted, distinct times tie. Their size sets it, unless they are clock readings."""
+    size, spread = np.abs(times).mean(), times[3 * len(times) // 4] - times[len(times) // 4]
+    return float(max(_SAME_TIME * min(size, _MOST_SPREADS * spread), _ROUNDING * size))
+
+
+@compiled()
 def _at_risk(first: Index, last: Index, opens: Mask, values: Matrix) -> Matrix:
     sums = np.zeros((len(opens), values.shape[1]))
     for row in range(len(first)):
@@ -84,7 +92,7 @@ def _at_risk(first: Index, last: Index, opens: Mask, values: Matrix) -> Matrix:
     return sums
 
 
-@numba.njit(cache=True)
+@compiled()
 def _exposure(first: Index, last: Index, opens: Mask, values: Matrix) -> Matrix:
     running, sums = values.copy(), np.zeros((len(first), values.shape[1]))
     for slot in range(1, len(opens)):
@@ -96,7 +104,7 @@ def _exposure(first: Index, last: Index, opens: Mask, values: Matrix) -> Matrix:
     return sums
 
 
-@numba.njit(cache=True)
+@compiled()
 def _by_slot(slot: Index, n_slots: int, values: Matrix) -> Matrix:
     sums = np.zeros((n_slots, values.shape[1]))
     for event in range(len(slot)):
