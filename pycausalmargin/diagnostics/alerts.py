@@ -5,6 +5,7 @@ import numpy as np
 from pycausalmargin.core.errors import BalanceWarning, ModelWarning, OverlapWarning, WeightWarning, listing, warn
 from pycausalmargin.core.study import Study
 from pycausalmargin.diagnostics.balance import Balance
+from pycausalmargin.diagnostics.missing_codes import far_codes
 from pycausalmargin.diagnostics.regions import Region
 
 MOST_IMBALANCE = 0.1
@@ -38,13 +39,13 @@ def alert_weights(balance: Balance, sample: Study) -> None:
 
 
 def alert_outliers(study: Study) -> None:
-    """Name covariates with a value far beyond the rest, as a missing-value code would be."""
+    """Name covariates with a value far beyond the rest. Missing codes have their own warning, as data are read."""
     covariates = study.covariates
     for column in np.flatnonzero(~covariates.is_binary) if len(study) >= 30 else ():
         x = covariates.values[:, column]
         low, high = np.quantile(x[:: 1 + len(x) // 2000], [0.05, 0.95])
         worst = max((end[column] for end in covariates.range), key=lambda end: abs(end - low))
-        if high > low and abs(worst - low) > _OUTLYING_RANGES * (high - low):
+        if high > low and abs(worst - low) > _OUTLYING_RANGES * (high - low) and worst not in far_codes(x):
             found = (
                 f"{covariates.names[column]} reaches {worst:g}, although nine rows in ten lie in {low:g} to {high:g}"
             )

@@ -22,12 +22,13 @@ from pycausalmargin.core.options import Options, check_choice, check_column, che
 from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Groups, Study
+from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.matrix import build_covariates, check_covariate, fill_missing, plain_name
 from pycausalmargin.frames.roles import dose_terms, read_arms, read_outcome
 from pycausalmargin.frames.sampling import read_sampling_design
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import Numbers, as_factor, finite_numbers, refuse_variants
+from pycausalmargin.frames.values import Numbers, as_factor, as_groups, finite_numbers, refuse_variants
 from pycausalmargin.methods.base import Method
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.plan import Plan
@@ -104,7 +105,7 @@ class Dataset:
 
     def groups(self, names: Sequence[str]) -> Groups:
         """Cross some columns on the study's rows. A missing value gives -1."""
-        factors = [as_factor(self.source.column(name).take(self._complete)).used() for name in names]
+        factors = [as_groups(self.source.column(name).take(self._complete), name) for name in names]
         if len(factors) == 1:
             return Groups(factors[0].codes, tuple(f"{names[0]} = {level}" for level in factors[0].levels))
         codes = factors[0].codes + 1
@@ -132,7 +133,8 @@ class Dataset:
 
     def with_outcome(self, variable: str, analysis: Analysis) -> "Dataset":
         """Add an outcome, unless its columns entered the design."""
-        outcome = read_outcome(self.source.value_on(variable, self._complete), plain_name(variable), analysis.cause)
+        outcome = read_outcome(self.source.value_on(variable, self._complete), variable, analysis.cause)
+        alert_codes(self.source, [variable], self._complete)
         used = {
             name for other in (self.model.treatment, *self.model.variables) for name in self.source.inputs(other)[0]
         }
@@ -186,6 +188,9 @@ def read_dataset(
     values = {v: check_covariate(source.value_on(v, complete), v, is_dotted=v in model.dotted) for v in model.variables}
     terms = [*model.terms, *(fill_missing(values) if reading.missing == "indicator" else ())]
     treatment, focal = _read_treatment(source, model, reading, complete, estimand)
+    alert_codes(source, model.variables, complete)
+    if estimand is None:
+        alert_codes(source, [model.treatment], complete, are_numbers=True)
     sampling = np.ones(len(rows))
     if reading.sampling_weights:
         sampling = finite_numbers(source.column(reading.sampling_weights).take(complete), reading.sampling_weights)
@@ -224,9 +229,10 @@ def _read_treatment(
         return {"treatment": arms.codes, "treatment_name": name, "arms": arms.levels}, focal
     if reading.treated is not None or reading.reference is not None:
         raise InputError("treated= and reference= are for arms. For a dose use fit.contrast(high, low).")
-    dose, terms = finite_numbers(value, name), None
+    dose, terms = finite_numbers(value.as_typed() if isinstance(value, Numbers) else value, name), None
     if isinstance(value, Numbers) and dose.ndim > 1:
         variable = source.first_argument(model.treatment)
-        dose = finite_numbers(source.value_on(variable, rows), variable)
-        terms, name = dose_terms(dose, value.values, name), plain_name(variable)
+        doses = source.value_on(variable, rows)
+        dose = finite_numbers(doses.as_typed() if isinstance(doses, Numbers) else doses, variable)
+        terms, name = dose_terms(dose, value, name), plain_name(variable)
     return {"treatment": dose, "treatment_name": name, "arms": (), "dose_terms": terms}, None

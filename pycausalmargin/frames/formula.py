@@ -1,13 +1,11 @@
-"""Reading ``outcome ~ treatment | covariates``. formulaic expands the terms; `syntax` reads each variable."""
+"""Reading ``outcome ~ treatment | covariates``. `algebra` expands the terms; `syntax` reads each variable."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from pycausalmargin.core.errors import FormulaError
-from pycausalmargin.frames.syntax import Token, parse, quote, tokenize
-
-MOST_TERMS = 2_000
+from pycausalmargin.frames.algebra import expand
+from pycausalmargin.frames.syntax import parse, quote, tokenize
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ def read_formula(text: object, columns: Sequence[str], named: Collection[str], *
     if not isinstance(text, str):
         raise FormulaError(f"The formula comes first, as text like {shape}, not a {type(text).__name__}.")
     sides = _split(text, "~")
-    right = _split(sides[-1], "|")
+    right = _split(_unbracketed(sides[-1]), "|")
     if len(sides) != 2 or len(right) > 1 + has_outcome or not all((*sides, *right)):
         raise FormulaError(f"Write the formula as {shape}, not {text!r}.")
     outcome = sides[0] if has_outcome else None
@@ -45,7 +43,7 @@ def read_formula(text: object, columns: Sequence[str], named: Collection[str], *
     taken = {*named, *parse(treatment).names(), *(parse(outcome).names() if outcome else ())}
     others = tuple(quote(column) for column in columns if column not in taken)
     has_dot = any(token.text == "." for token in tokenize(covariates))
-    terms, written = _expand(covariates, others if has_dot else ())
+    terms, written = expand(covariates, others if has_dot else ())
     return Model(" ".join(text.split()), outcome, treatment, terms, frozenset(others if has_dot else ()) - written)
 
 
@@ -59,47 +57,6 @@ def _split(text: str, symbol: str) -> list[str]:
     return [*parts, text[start:].strip()]
 
 
-@lru_cache(maxsize=256)
-def _expand(text: str, dot: tuple[str, ...]) -> tuple[tuple[tuple[str, ...], ...], frozenset[str]]:
-    """Return the terms, and the variables written out. formulaic sees each variable as a plain symbol."""
-    from formulaic import Formula
-    from formulaic.errors import FormulaicError
-
-    symbols: dict[str, str] = {}
-    pieces, written, tokens, at = [], set[str](), tokenize(text), 0
-    while at < len(tokens):
-        token, at = tokens[at], at + 1
-        if token.kind != "name":
-            if token.text not in ("+", "-", "*", "/", ":", "^", "(", ")", "%in%") and token.kind != "number":
-                raise FormulaError(
-                    f"Unexpected {token.text!r} in {text!r}. Wrap a calculation in I(), or a name in `backticks`."
-                )
-            pieces.append(token.text)
-            continue
-        at = _end_of_call(tokens, at)
-        source = text[token.start : tokens[at - 1].stop]
-        variables = dot if source == "." else [quote(parse(source).value) if parse(source).kind == "name" else source]
-        written.update(() if source == "." else variables)
-        pieces.append("(" + (" + ".join(symbols.setdefault(v, f"v{len(symbols)}") for v in variables) or "1") + ")")
-    if len(symbols) > MOST_TERMS:
-        raise FormulaError(f"The formula has {len(symbols):,} variables, past the limit of {MOST_TERMS:,}.")
-    try:
-        expanded = Formula(
-            " ".join(piece[1:-1] if piece.startswith("(v") and "+" not in piece else piece for piece in pieces)
-        )
-    except FormulaicError as error:
-        raise FormulaError(f"Cannot read the covariates {text!r}. Check the operators and brackets.") from error
-    sources = {symbol: variable for variable, symbol in symbols.items()}
-    terms = (tuple(sources[f.expr] for f in term.factors if f.expr in sources) for term in expanded)  # type: ignore[attr-defined]
-    return tuple(term for term in terms if term), frozenset(written)
-
-
-def _end_of_call(tokens: list[Token], at: int) -> int:
-    """Step over the brackets that open at ``at``, if any do."""
-    depth = 0
-    while at < len(tokens) and (depth or tokens[at].text == "("):
-        depth += (tokens[at].text == "(") - (tokens[at].text == ")")
-        at += 1
-        if not depth:
-            break
-    return at
+def _unbracketed(text: str) -> str:
+    """R's update() writes ``y ~ (t | x)``."""
+    return parse(text).source if text.startswith("(") else text

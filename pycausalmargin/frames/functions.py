@@ -1,17 +1,21 @@
-"""Evaluation of R's functions and operators on columns, with R's rules for missing values."""
+"""Evaluation of R's functions and operators on columns, with R's arguments and its rules for missing values."""
 
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial, reduce, wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.errors import CausalMarginError, FormulaError, listing, suggestion
-from pycausalmargin.frames.splines import b_spline, natural_spline
+from pycausalmargin.core.errors import CausalMarginError, FormulaError, suggestion
+from pycausalmargin.frames import factors, splines
 from pycausalmargin.frames.syntax import Node
-from pycausalmargin.frames.values import Factor, Numbers, Surv, as_factor, label, refuse_disguised, text_factor
+from pycausalmargin.frames.values import Factor, Numbers, Surv, as_factor, label, refuse_disguised
+
+_LONGEST_SEQUENCE = 1_000_000
+_DOUBLE_DIGITS = 15
 
 
 def evaluate(node: Node, column: Callable[[str], Any]) -> Any:
@@ -23,18 +27,49 @@ def evaluate(node: Node, column: Callable[[str], Any]) -> Any:
         raise FormulaError(
             f"{node.source} uses the unknown function {node.value!r}.{hint or suggestion(node.value, FUNCTIONS)}"
         )
-    arguments = [evaluate(argument, column) for argument in node.arguments]
-    named = {name.replace(".", "_"): evaluate(argument, column) for name, argument in node.named}
+    function = FUNCTIONS[node.value]
+    positional, named = bind(node)
+    arguments = [evaluate(argument, column) for argument in positional]
+    options = {name: evaluate(argument, column) for name, argument in named.items()}
     try:
         with np.errstate(all="ignore"):
-            return FUNCTIONS[node.value](*arguments, **named)
+            value = function(*arguments, **options)
     except (TypeError, ValueError, IndexError, AttributeError) as error:
         if isinstance(error, CausalMarginError):
             raise
-        for argument, value in zip(node.arguments, arguments, strict=True):
+        for argument, value in zip([*positional, *named.values()], [*arguments, *options.values()], strict=True):
             if isinstance(value, Factor):
                 refuse_disguised(value, argument.source)
         raise FormulaError(f"Cannot evaluate {node.source}: {error}.") from error
+    return replace(value, names=tuple(part.source for part in surv_parts(node))) if node.value == "Surv" else value
+
+
+def bind(node: Node) -> tuple[list[Node], dict[str, Node]]:
+    """Match a call's arguments as R does, names first and the rest in order. Only a ``...`` stays positional."""
+    parameters = signature(FUNCTIONS[node.value]).parameters.values()
+    known = [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+    kinds = {each.kind.name for each in parameters}
+    named = dict[str, Node]()
+    for written, argument in node.named:
+        name = written.replace(".", "_")
+        if name in named or (name not in known and "VAR_KEYWORD" not in kinds):
+            offered = ", ".join(known).replace("_", ".") or "none by name"
+            raise FormulaError(
+                f"{node.source}: the argument {written} is repeated or not supported. It takes {offered}."
+            )
+        named[name] = argument
+    if "VAR_POSITIONAL" in kinds:
+        return list(node.arguments), named
+    free = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD and each.name not in named]
+    if len(node.arguments) > len(free):
+        raise FormulaError(f"{node.source}: the argument {node.arguments[len(free)].source} is not supported.")
+    return [], named | dict(zip(free, node.arguments, strict=False))
+
+
+def surv_parts(node: Node) -> list[Node]:
+    """The times and the status in a call of ``Surv``, in that order."""
+    named = bind(node)[1]
+    return [named[name] for name in ("time", "time2", "event") if name in named]
 
 
 def _floats(value: Any) -> Any:
@@ -48,59 +83,95 @@ def _wrap(values: Any, *, is_logical: bool = False) -> Any:
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
     def apply(*arguments: Any, **named: Any) -> Any:
         result = function(*map(_floats, arguments), **{key: _floats(value) for key, value in named.items()})
-        is_constant = not any(isinstance(argument, Numbers) for argument in arguments)
+        is_constant = not any(isinstance(argument, Numbers) for argument in (*arguments, *named.values()))
         return np.asarray(result).tolist() if is_constant else _wrap(result)
 
     return apply
 
 
-def _on_present(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Apply a transform that learns from the data to the rows that are not missing."""
+def _learned(fit: Callable[..., splines.Basis]) -> Callable[..., Any]:
+    """Fit a transform to the rows that are not missing, and keep it with its values."""
 
-    def apply(value: Any, *arguments: Any, **named: Any) -> Numbers:
-        x = _floats(value)
-        present = np.isfinite(x)
-        result = np.asarray(function(x[present], *arguments, **named), dtype=float)
+    @wraps(fit)
+    def apply(x: Any, **options: Any) -> Numbers:
+        if _floats(x).ndim != 1 or any(isinstance(value, Numbers | Factor) for value in options.values()):
+            raise ValueError("it takes one column, and constants for its other arguments")
+        present = np.isfinite(x := _floats(x))
+        basis = fit(x[present], **options)
+        result = basis(x[present])
         full = np.full((len(x), *result.shape[1:]), np.nan)
         full[present] = result
-        return Numbers(full)
+        return Numbers(full, basis=basis)
 
     return apply
 
 
-def _summary(function: Callable[..., Any]) -> Callable[..., Any]:
-    def apply(value: Any, *arguments: Any, na_rm: bool = False, **named: Any) -> Any:
-        x = _floats(value)
-        return function(x[~np.isnan(x)], *arguments, **named).tolist()
+def _scale(x: Any, center: Any = True, scale: Any = True) -> splines.Basis:
+    centre = x.mean() if center is True else float(center)
+    spread = np.sqrt(((x - centre) ** 2).sum() / (len(x) - 1)) if scale is True else 1 if scale is False else scale
+    return partial(_standardised, centre, float(spread))
 
-    return apply
+
+def _standardised(centre: float, spread: float, x: Any) -> Any:
+    return (x - centre) / spread
+
+
+def _present(*values: Any) -> Any:
+    """Summaries always skip missing values, since they are taken on the complete rows."""
+    x = np.concatenate([np.ravel(_floats(value)) for value in values])
+    return x[~np.isnan(x)]
+
+
+def _round(x: Any, digits: Any = 0) -> Any:
+    """R takes the nearer of the two candidates as doubles, and the even one in a tie."""
+    digits = int(np.floor(digits + 0.5))
+    scale = 10.0**digits
+    down, up = np.floor(x * scale), np.ceil(x * scale)
+    below, above = x - down / scale, up / scale - x
+    rounded = np.where((below < above) | ((below == above) & (down % 2 == 0)), down, up) / scale
+    return np.where(np.abs(x) * scale < 10.0**_DOUBLE_DIGITS, rounded, x)
+
+
+def _log(x: Any, base: Any = np.e) -> Any:
+    exact = {2.0: np.log2, 10.0: np.log10}.get(float(base)) if np.ndim(base) == 0 else None
+    return exact(x) if exact else np.log(x) / np.log(base)
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    result = _numeric(lambda x, y: x - y)(left, right)
+    are_days = all(isinstance(side, Numbers) and side.unit for side in (left, right)) and left.unit == right.unit
+    return replace(result, unit="days") if are_days else result
+
+
+def _sequence(first: Any, last: Any) -> list[float]:
+    if not abs(last - first) < _LONGEST_SEQUENCE:
+        raise ValueError(f"a sequence is limited to {_LONGEST_SEQUENCE:,} values")
+    return list((first + np.sign(last - first) * np.arange(int(abs(last - first) + 1e-10) + 1)).tolist())
 
 
 def _truth(result: Any, missing: Any) -> Any:
     return _wrap(np.where(missing, np.nan, result), is_logical=True)
 
 
-def _level(factor: Factor, value: Any) -> int:
-    if label(value) not in factor.levels:
-        raise ValueError(f"{value!r} is not among the levels {listing(map(repr, factor.levels))}")
-    return factor.levels.index(label(value))
-
-
 def _compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-    factors = [side for side in (left, right) if isinstance(side, Factor)]
-    if not factors:
+    labelled = [side for side in (left, right) if isinstance(side, Factor)]
+    if not labelled:
         left, right = _floats(left), _floats(right)
-        return _truth(test(left, right), np.isnan(left + 0 * np.sign(right)))
-    if test not in (operator.eq, operator.ne) and not factors[0].is_ordered:
-        raise ValueError("text and unordered factors have no order")
-    levels = list(dict.fromkeys(level for factor in factors for level in factor.levels))
+        return _truth(test(left, right), np.isnan(left) | np.isnan(right))
+    if test not in (operator.eq, operator.ne):
+        if not all(factor.is_ordered for factor in labelled):
+            raise ValueError("text and unordered factors have no order")
+        if labelled[0].levels != labelled[-1].levels:
+            raise ValueError("the two factors have different levels")
+    levels = list(dict.fromkeys(level for factor in labelled for level in factor.levels))
     codes = [
-        side.with_levels(levels).codes if isinstance(side, Factor) else _level(factors[0], side)
+        side.with_levels(levels).codes if isinstance(side, Factor) else factors.level_of(labelled[0], side)
         for side in (left, right)
     ]
-    return _truth(test(*codes), np.any([factor.missing for factor in factors], axis=0))
+    return _truth(test(*codes), np.any([factor.missing for factor in labelled], axis=0))
 
 
 def _connect(decisive: bool, left: Any, right: Any) -> Any:
@@ -111,126 +182,93 @@ def _connect(decisive: bool, left: Any, right: Any) -> Any:
 
 
 def _is_in(value: Any, choices: Any) -> Any:
-    """Unlike in R a missing value stays missing, so that it is not quietly counted as "no"."""
-    choices = choices if isinstance(choices, list) else [choices]
+    """Unlike in R a missing value stays missing unless NA is a choice, so that it is not quietly counted as "no"."""
+    choices = factors.as_list(choices)
     if isinstance(value, Factor):
         codes = [at for at, level in enumerate(value.levels) if level in map(label, choices)]
         if not codes:
-            _level(value, choices[0])  # raises, naming the levels
-        return _truth(np.isin(value.codes, codes), value.missing)
-    return _truth(np.isin(value.values, _floats(choices)), value.missing)
+            factors.level_of(value, choices[0])  # raises, naming the levels
+        found = np.isin(value.codes, codes)
+    else:
+        found = np.isin(value.values, _floats(choices))
+    return _truth(found | value.missing, value.missing & (None not in choices))
 
 
 def _if_else(test: Any, yes: Any, no: Any) -> Any:
     test = _floats(test)
-    if not any(isinstance(side, Factor | str) for side in (yes, no)):
-        return _wrap(np.where(np.isnan(test), np.nan, np.where(test != 0, _floats(yes), _floats(no))))
-    first, second = (
-        as_factor(side) if isinstance(side, Factor | Numbers) else Factor(np.array(-(side is None)), (label(side),))
-        for side in (yes, no)
-    )
-    levels = list(dict.fromkeys(first.levels + second.levels))
-    codes = np.where(test != 0, first.with_levels(levels).codes, second.with_levels(levels).codes)
-    return as_factor(text_factor(np.where(np.isnan(test), -1, codes), levels))
+    if any(isinstance(side, Factor | str) for side in (yes, no)):
+        return factors.choose_labels(test, yes, no)
+    is_logical = all(side is None or isinstance(side, bool) or getattr(side, "is_logical", False) for side in (yes, no))
+    chosen = np.where(test != 0, _floats(yes), _floats(no))
+    return _wrap(np.where(np.isnan(test), np.nan, chosen), is_logical=is_logical)
 
 
-def _factor(value: Any, levels: Any = None, labels: Any = None, ordered: bool = False) -> Factor:
-    factor = as_factor(value).used()
-    if levels is not None:
-        factor = factor.with_levels([label(level) for level in (levels if isinstance(levels, list) else [levels])])
-    if labels is not None:
-        if len(labels) != len(factor.levels):
-            raise ValueError("labels must have one entry for each level")
-        factor = replace(factor, levels=tuple(map(label, labels))).with_levels(list(dict.fromkeys(map(label, labels))))
-    return replace(factor, is_ordered=ordered or factor.is_ordered)
-
-
-def _relevel(value: Any, ref: Any) -> Factor:
-    factor = as_factor(value)
-    is_position = isinstance(ref, float) and isinstance(value, Factor)
-    first = factor.levels[int(ref) - 1 if is_position else _level(factor, ref)]
-    return factor.with_levels(list(dict.fromkeys([first, *factor.levels])))
-
-
-def _cut(value: Any, breaks: Any, labels: Any = None, right: bool = True, include_lowest: bool = False) -> Factor:
-    import pandas as pd
-
-    bins = breaks if isinstance(breaks, list) else int(breaks)
-    cut = pd.cut(_floats(value), bins, right=right, labels=labels, include_lowest=include_lowest)
-    return Factor(cut.codes.astype(np.int64), tuple(map(label, cut.categories)), is_ordered=True)
-
-
-def _as_numeric(value: Any) -> Numbers:
-    if not isinstance(value, Factor):
-        return Numbers(_floats(value))
-    numbers = [float(level) for level in value.levels] if value.is_text else range(1, len(value.levels) + 1)
-    return Numbers(np.array([*numbers, np.nan])[value.codes])
-
-
-def _surv(*parts: Any, time: Any = None, time2: Any = None, event: Any = None) -> Surv:
-    given = [part for part in (time, *parts, time2, event) if part is not None]
-    if len(given) not in (2, 3) or not all(isinstance(part, Numbers | Factor) for part in given):
+def _surv(time: Any = None, time2: Any = None, event: Any = None, type: Any = None) -> Surv:
+    given = [part for part in (time, time2, event) if part is not None]
+    if len(given) < 2 or not all(isinstance(part, Numbers | Factor) for part in given):
         raise ValueError("write Surv(time, status) or Surv(entry, exit, status)")
-    return Surv(tuple(given))
+    if type not in (None, "mstate", "right" if len(given) == 2 else "counting"):
+        raise ValueError(f"type = {type!r} is not supported")
+    return Surv((*given[:-1], as_factor(given[-1]) if type == "mstate" else given[-1]))
 
 
-def _from_formulaic(name: str, x: Any, *arguments: Any, **named: Any) -> Any:
-    from formulaic.transforms import TRANSFORMS
-
-    def whole(value: Any) -> Any:
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-    result = TRANSFORMS[name](
-        x, *map(whole, arguments), **{key: whole(value) for key, value in named.items()}, _state={}
-    )
-    return np.column_stack(list(result.values())) if isinstance(result, dict) else result
+def _unary(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Hide a NumPy function's other arguments, such as the array that it would write to."""
+    return lambda x: function(x)
 
 
-_LEARNED = {
-    **{name: _on_present(partial(_from_formulaic, name)) for name in ("poly", "cr", "scale", "center")},
-    **{name: _summary(getattr(np, name)) for name in ("mean", "median", "min", "max")},
-    "bs": _on_present(b_spline),
-    "ns": _on_present(natural_spline),
-    "sd": _summary(partial(np.std, ddof=1)),
-    "quantile": _summary(lambda x, probs: np.quantile(x, probs)),
-    "cut": _cut,
+def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda x, y: function(x, y)
+
+
+_LEARNED: dict[str, Callable[..., Any]] = {
+    "bs": _learned(splines.b_spline),
+    "ns": _learned(splines.natural_spline),
+    "poly": _learned(splines.polynomial),
+    "cr": _learned(splines.cardinal_spline),
+    "scale": _learned(_scale),
+    "center": _learned(lambda x: _scale(x, scale=False)),
+    "mean": lambda x, *, na_rm=False: float(_present(x).mean()),
+    "median": lambda x, na_rm=False: float(np.median(_present(x))),
+    "sd": lambda x, na_rm=False: float(_present(x).std(ddof=1)),
+    "min": lambda *xs, na_rm=False: float(_present(*xs).min()),
+    "max": lambda *xs, na_rm=False: float(_present(*xs).max()),
+    "quantile": lambda x, probs=(0, 0.25, 0.5, 0.75, 1), na_rm=False: np.quantile(_present(x), probs).tolist(),
+    "cut": factors.cut,
 }
 LEARNS_FROM_DATA = frozenset(_LEARNED)
 _AS_IN_NUMPY = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "abs", "sign", "floor", "sin", "cos", "tan")
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in _AS_IN_NUMPY},
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod,
-    "%/%": np.floor_divide, "unary -": np.negative, "unary +": np.positive, "ceiling": np.ceil,
-    "log": lambda x, base=np.e: np.log(x) / np.log(base),
-    "round": lambda x, digits=0: np.round(x, int(digits)),
-    "pmin": lambda *xs: reduce(np.minimum, xs),
-    "pmax": lambda *xs: reduce(np.maximum, xs),
+    **{name: _unary(getattr(np, name)) for name in _AS_IN_NUMPY},
+    "unary -": _unary(np.negative), "unary +": _unary(np.positive), "ceiling": _unary(np.ceil),
+    "+": _binary(np.add), "*": _binary(np.multiply), "/": _binary(np.divide), "^": _binary(np.power),
+    "%%": _binary(np.mod), "%/%": _binary(np.floor_divide), "log": _log, "round": _round,
+    "pmin": lambda *xs, na_rm=False: reduce(np.fmin if na_rm else np.minimum, xs),
+    "pmax": lambda *xs, na_rm=False: reduce(np.fmax if na_rm else np.maximum, xs),
 }  # fmt: skip
 _COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_LEARNED,
     **{name: _numeric(function) for name, function in _ARITHMETIC.items()},
     **{name: partial(_compare, test) for name, test in _COMPARISONS.items()},
-    **dict.fromkeys(("factor", "as.factor", "C"), _factor),
-    **dict.fromkeys(("as.numeric", "as.double"), _as_numeric),
-    "as.integer": lambda value: Numbers(np.trunc(_as_numeric(value).values)),
-    "ordered": partial(_factor, ordered=True),
-    "I": lambda value: value,
-    "c": lambda *items: [part for item in items for part in (item if isinstance(item, list) else [item])],
-    ":": lambda first, last: np.linspace(first, last, int(abs(last - first)) + 1).tolist(),
+    **dict.fromkeys(("factor", "C"), factors.factor),
+    **dict.fromkeys(("as.numeric", "as.double"), factors.as_numeric),
+    "as.factor": _unary(as_factor),
+    "as.character": factors.as_character,
+    "as.integer": lambda x: _wrap(np.trunc(_floats(factors.as_numeric(x)))),
+    "ordered": partial(factors.factor, ordered=True),
+    "I": lambda x: x,
+    "c": lambda *items: [part for item in items for part in factors.as_list(item)],
+    "-": _subtract,
+    ":": _sequence,
     "|": partial(_connect, True),
     "&": partial(_connect, False),
-    "unary !": lambda value: _truth(_floats(value) == 0, np.isnan(_floats(value))),
+    "unary !": lambda x: _truth(_floats(x) == 0, np.isnan(_floats(x))),
     "%in%": _is_in,
-    "is.na": lambda value: _wrap(value.missing, is_logical=True),
+    "is.na": lambda x: _wrap(x.missing, is_logical=True),
     "ifelse": _if_else,
-    "relevel": _relevel,
+    "relevel": factors.relevel,
     "Surv": _surv,
 }

@@ -1,15 +1,20 @@
 """Variables that R has already evaluated, as made by ``hand_over`` in the R package. Nothing here parses."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.errors import FormulaError
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import Factor, Numbers, Surv, Value, text_factor
+from pycausalmargin.frames.splines import Basis, tabulated
+from pycausalmargin.frames.values import Factor, Numbers, Surv, Value, finite_numbers, text_factor
+
+_SAME_BASIS = 1e-10  # relative; above rounding, and below what an estimate would show
 
 
 def _texts(value: Any) -> tuple[str, ...]:
@@ -17,21 +22,42 @@ def _texts(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
+def _doubles(data: Any) -> Vector:
+    return np.atleast_1d(np.asarray(data, dtype=float))
+
+
 def unpack(packed: Mapping[str, Any]) -> Any:
     """Rebuild one variable. Its data are doubles, so every kind of NA is NaN."""
     kind = packed["kind"]
     if kind == "surv":
-        return Surv(tuple(unpack(part) for part in packed["parts"]))
-    data = np.asarray(packed["data"], dtype=float)
+        return Surv(tuple(unpack(part) for part in packed["parts"]), _texts(packed.get("names")))
+    data = _doubles(packed["data"])
     if (missing := np.isnan(data)).any():
         data = np.where(missing, np.nan, data)  # R's NA is a signalling NaN, which makes NumPy warn
+    levels = _texts(packed.get("levels"))
+    numbers = {} if packed.get("codes") is None else dict(zip(levels, _doubles(packed["codes"]).tolist(), strict=True))
     if kind in ("number", "logical"):
-        return Numbers(data, kind == "logical")
+        labels = {number: level for level, number in numbers.items()}
+        return Numbers(data, kind == "logical", unit=packed.get("unit") or "", labels=labels)
     codes = np.nan_to_num(data).astype(np.int64) - 1
-    levels = _texts(packed["levels"])
     if kind == "text":
         return text_factor(codes, levels)
-    return Factor(codes, levels, is_ordered=kind == "ordered").with_levels([level for level in levels if level.strip()])
+    factor = Factor(codes, levels, is_ordered=kind == "ordered", numbers=numbers)
+    return factor.with_levels([level for level in dict.fromkeys(levels) if level.strip()])
+
+
+def _fitted_basis(dose: Vector, terms: Matrix, grid: Mapping[str, Any] | None) -> Basis:
+    """The basis that R evaluated on a grid. The observed doses join it where a function has kinks of its own."""
+    present = np.isfinite(dose) & np.isfinite(terms).all(axis=1)
+    doses, first = np.unique(dose[present], return_index=True)
+    terms, knots = terms[present][first], np.empty(0)
+    if grid:
+        points, values, knots = (_doubles(grid[part]) for part in ("doses", "values", "knots"))
+        basis = tabulated(points, values, knots)
+        if (np.abs(basis(doses) - terms) <= _SAME_BASIS * np.abs(terms).max(axis=0)).all():
+            return basis
+        doses, terms = np.concatenate([doses, points]), np.concatenate([terms, values])
+    return tabulated(doses, terms, knots)
 
 
 class Handover(Source):
@@ -58,13 +84,30 @@ class Handover(Source):
     def value(self, variable: str) -> Value:
         """Unpack the variable once."""
         if variable not in self._values:
-            self._values[variable] = unpack(self._variables[variable])
+            packed, dose = self._variables[variable], self._packed.get("dose")
+            value = unpack(packed)
+            if dose and variable == self._packed["treatment"]:
+                basis = _fitted_basis(finite_numbers(self.value(dose), dose), value.values, packed.get("grid"))
+                value = replace(value, basis=basis)
+            self._values[variable] = value
         return self._values[variable]
 
     def inputs(self, variable: str) -> list[set[str]]:
         """The columns that R saw the variable read."""
         packed = self._variables[variable]
         return [set(_texts(part["inputs"])) for part in ([packed] if "inputs" in packed else packed["parts"][-2:])]
+
+    def ingredients(self, variable: str) -> dict[str, Value]:
+        """R sends the numeric columns behind a call. A bare column is its own."""
+        found = dict[str, Value]()
+        packed, value = self._variables[variable], self.value(variable)
+        parts = zip(packed["parts"], value.parts, strict=True) if isinstance(value, Surv) else [(packed, value)]
+        for part, own in parts:
+            if "ingredients" in part:
+                found |= {name: unpack(column) for name, column in (part["ingredients"] or {}).items()}
+            else:
+                found[(*_texts(part.get("inputs")), variable)[0]] = own
+        return found
 
     def first_argument(self, variable: str) -> str:
         """R sends the dose beside its basis."""

@@ -11,8 +11,17 @@ import numpy as np
 from pycausalmargin.core.arrays import Mask
 from pycausalmargin.core.covariates import Column, Covariates
 from pycausalmargin.core.errors import DataError, MissingDataWarning, SizeLimitError, listing, warn
-from pycausalmargin.frames.formula import MOST_TERMS
-from pycausalmargin.frames.values import Factor, Numbers, Value, finite_numbers, refuse_disguised, refuse_variants
+from pycausalmargin.frames.algebra import MOST_TERMS
+from pycausalmargin.frames.syntax import unquote
+from pycausalmargin.frames.values import (
+    Factor,
+    Numbers,
+    Value,
+    as_factor,
+    finite_numbers,
+    refuse_disguised,
+    refuse_variants,
+)
 
 MOST_CELLS = 500_000_000
 _IDENTIFIER = re.compile(r"(.*[_. ])?(p?id|no|number|key|index|seqn)|Unnamed: \d+", re.IGNORECASE)
@@ -20,7 +29,7 @@ _IDENTIFIER = re.compile(r"(.*[_. ])?(p?id|no|number|key|index|seqn)|Unnamed: \d
 
 def plain_name(variable: str) -> str:
     """A variable as users would write it in a table."""
-    return variable[1:-1] if re.fullmatch(r"`[^`]*`", variable) else variable
+    return unquote(variable) if re.fullmatch(r"`([^`\\]|\\.)*`", variable) else variable
 
 
 def check_covariate(value: Value, variable: str, *, is_dotted: bool) -> Numbers | Factor:
@@ -73,9 +82,16 @@ def _width(value: Numbers | Factor) -> int:
     return len(value.levels) if isinstance(value, Factor) else value.values[:1].size
 
 
+def _coded(value: Numbers | Factor, has_margin: bool) -> Numbers | Factor:
+    """As in R, a logical is a factor: ``x:flag`` without ``x`` has a slope for each of its two values."""
+    return as_factor(value) if isinstance(value, Numbers) and value.is_logical and not has_margin else value
+
+
 def build_covariates(terms: list[tuple[str, ...]], values: Mapping[str, Numbers | Factor], n_rows: int) -> Covariates:
     """One column for each product of the terms' variables, with an indicator for every level of a factor."""
-    widths = [math.prod(_width(values[variable]) for variable in term) for term in terms]
+    present = {frozenset(), *map(frozenset, terms)}
+    coded = [[_coded(values[v], frozenset(term) - {v} in present) for v in term] for term in terms]
+    widths = [math.prod(map(_width, parts)) for parts in coded]
     if sum(widths) > MOST_TERMS or sum(widths) * n_rows > MOST_CELLS:
         raise SizeLimitError(
             f"The covariates make {sum(widths):,} columns of {n_rows:,} rows, past the limit of {MOST_TERMS:,} columns "
@@ -85,8 +101,7 @@ def build_covariates(terms: list[tuple[str, ...]], values: Mapping[str, Numbers 
     matrix = np.empty((n_rows, sum(widths)), order="F")
     columns = list[Column]()
     blocks: dict[object, int] = {}
-    for term in terms:
-        parts = [values[variable] for variable in term]
+    for term, parts in zip(terms, coded, strict=True):
         start = len(columns)
         term_name = ":".join(map(plain_name, term))
         shape = [_width(part) for part in parts]

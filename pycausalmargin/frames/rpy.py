@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.errors import FormulaError, import_extra
+from pycausalmargin.core.errors import DataError, FormulaError, InputError, import_extra
+from pycausalmargin.frames.columns import from_series
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.handover import Handover, unpack
-from pycausalmargin.frames.values import Factor, Numbers, from_series
+from pycausalmargin.frames.values import Factor, Numbers
 
 
 def is_r_object(value: Any) -> bool:
@@ -25,9 +26,8 @@ def _environment() -> Any:
     import_extra("rpy2.robjects", "rpy2")
     base = import_extra("rpy2.rinterface", "rpy2").baseenv
     environment = base["new.env"](parent=base)
-    base["eval"](
-        base["parse"](text=files("pycausalmargin.rcode").joinpath("handover.R").read_text("utf-8")), environment
-    )
+    for name in ("columns.R", "handover.R", "sources.R"):
+        base["eval"](base["parse"](text=files("pycausalmargin.rcode").joinpath(name).read_text("utf-8")), environment)
     return environment
 
 
@@ -39,7 +39,7 @@ def _call(function: str, *arguments: Any) -> Any:
     arguments = tuple(StrSexpVector(value) if isinstance(value, list) else value for value in arguments)
     result = environment["or_message"](environment.find(function), *arguments)
     if "failure" in result.rclass:
-        raise FormulaError(result[0])
+        raise {"DataError": DataError, "InputError": InputError}.get(result.rclass[1], FormulaError)(result[0])
     return result
 
 
@@ -60,6 +60,28 @@ def _plain(value: Any) -> Any:
 def formula_text(formula: Any) -> str:
     """The text of an R formula."""
     return str(_call("deparse1", formula)[0])
+
+
+def option_from_r(name: str, value: Any) -> Any:
+    """An option that is an R formula or vector, as Python would write it."""
+    from rpy2 import rinterface
+
+    def convert(item: Any) -> Any:
+        if isinstance(item, rinterface.ListSexpVector) and item.names is not rinterface.NULL:
+            return dict(zip(item.names, map(convert, item), strict=True))
+        if isinstance(item, rinterface.SexpVector):
+            return item[0] if len(item) == 1 else list(item)
+        return None if item is rinterface.NULL else item
+
+    return convert(_call("plain_option", [name], value))
+
+
+def frames_from_r(data: Any, options: dict[str, Any]) -> Any:
+    """The frame, or the list of frames, in an R object. A survey design adds its columns to ``options``."""
+    given = [name for name, value in options.items() if value is not None]
+    frames, implied, is_imputed = _call("unpack_data", data, given)
+    options.update(_plain(implied) or {})
+    return [RSource(frame) for frame in frames] if is_imputed[0] else RSource(frames[0])
 
 
 class RSource(Handover):

@@ -6,7 +6,7 @@ from pycausalmargin.core.arrays import Index, cross
 from pycausalmargin.core.errors import DataError, listing
 from pycausalmargin.core.sampling import SamplingDesign
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import as_factor
+from pycausalmargin.frames.values import as_groups
 
 
 def read_sampling_design(source: Source, cluster: str | None, strata: str | None, rows: Index) -> SamplingDesign:
@@ -14,10 +14,10 @@ def read_sampling_design(source: Source, cluster: str | None, strata: str | None
 
     Clusters are nested in strata, so their labels may start again in each.
     """
-    clusters = as_factor(source.column(cluster)).codes if cluster else None
+    clusters = as_groups(source.column(cluster), cluster).codes if cluster else None
     if strata is None:
         return SamplingDesign(len(rows), None if clusters is None else clusters[rows])
-    factor = as_factor(source.column(strata))
+    factor = as_groups(source.column(strata), strata)
     units = np.arange(len(factor.codes)) if clusters is None else cross(factor.codes + 1, clusters + 1)
     is_known = ~factor.missing if clusters is None else ~factor.missing & (clusters >= 0)
     examples = np.unique(units[is_known], return_index=True)[1]

@@ -1,18 +1,20 @@
 """A user's data, as something that gives the value of a formula's variables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.arrays import Index
-from pycausalmargin.core.errors import DataError, FormulaError, InputError, suggestion
+from pycausalmargin.core.errors import DataError, FormulaError
+from pycausalmargin.frames.columns import from_series, to_pandas
 from pycausalmargin.frames.formula import Model, read_formula
-from pycausalmargin.frames.functions import LEARNS_FROM_DATA, evaluate
+from pycausalmargin.frames.functions import LEARNS_FROM_DATA, bind, evaluate, surv_parts
+from pycausalmargin.frames.layout import no_such_column, refuse_ruled
 from pycausalmargin.frames.syntax import parse
-from pycausalmargin.frames.values import Factor, Numbers, Surv, Value, from_series
+from pycausalmargin.frames.values import Factor, Numbers, Surv, Value
 
 
 class Source(ABC):
@@ -35,6 +37,10 @@ class Source(ABC):
     @abstractmethod
     def inputs(self, variable: str) -> list[set[str]]:
         """The columns behind a variable; for ``Surv()``, behind each of the exit time and the status."""
+
+    @abstractmethod
+    def ingredients(self, variable: str) -> dict[str, Value]:
+        """The columns that a variable reads, by name."""
 
     @abstractmethod
     def first_argument(self, variable: str) -> str:
@@ -61,7 +67,8 @@ class FrameSource(Source):
     """A pandas, polars or Arrow frame, or a dict of columns. The caller's object is never changed."""
 
     def __init__(self, data: Any, *, snapshot: bool) -> None:
-        self._frame = _to_pandas(data).copy(deep=snapshot)
+        self._frame = to_pandas(data).copy(deep=snapshot)
+        refuse_ruled(self._frame)
         self._names = [str(name) for name in self._frame.columns]
         self._columns: dict[str, Numbers | Factor] = {}
         self._values: dict[str, Value] = {}
@@ -77,7 +84,7 @@ class FrameSource(Source):
             if self._names.count(name) > 1:
                 raise DataError(f"The data have {self._names.count(name)} columns named {name!r}.")
             if name not in self._names:
-                raise FormulaError(f"The data have no column {name!r}.{suggestion(name, self._names)}")
+                raise no_such_column(name, self._names, self._frame)
             self._columns[name] = from_series(self._frame.iloc[:, self._names.index(name)], name)
         return self._columns[name]
 
@@ -99,13 +106,18 @@ class FrameSource(Source):
         """Knots, centres and scales are learned from the complete rows alone."""
         learns = any(node.kind == "call" and node.value in LEARNS_FROM_DATA for node in parse(variable).walk())
         if learns and not isinstance(rows, slice):
-            return self._evaluate(variable, rows)
+            value = self._evaluate(variable, rows)
+            # Breaks at quantiles leave out the lowest row, and learned again they would leave out another.
+            if not (value.missing & ~self.value(variable).missing[rows]).any():
+                return value
         return super().value_on(variable, rows)
 
     def _evaluate(self, variable: str, rows: Index | slice) -> Value:
         def column(name: str) -> Any:
-            is_constant = name in _ABBREVIATIONS and name not in self._names
-            return _ABBREVIATIONS[name] if is_constant else self.column(name).take(rows)
+            if name in _ABBREVIATIONS and name not in self._names:
+                return _ABBREVIATIONS[name]
+            value = self.column(name).take(rows)
+            return value.as_typed() if isinstance(value, Numbers) else value
 
         value = evaluate(parse(variable), column)
         if not isinstance(value, Numbers | Factor | Surv):
@@ -116,12 +128,19 @@ class FrameSource(Source):
         """Read the names in the expression."""
         node = parse(variable)
         is_surv = node.kind == "call" and node.value == "Surv"
-        parts = [*node.arguments, *dict(node.named).values()][-2:] if is_surv else [node]
+        parts = surv_parts(node)[-2:] if is_surv else [node]
         return [part.names() & set(self._names) for part in parts]
+
+    def ingredients(self, variable: str) -> dict[str, Value]:
+        """Read the names in the expression."""
+        return {name: self.column(name) for name in sorted(parse(variable).names()) if name in self._names}
 
     def first_argument(self, variable: str) -> str:
         """Read it from the expression."""
-        return parse(variable).arguments[0].source
+        node = parse(variable)
+        if node.value not in ("bs", "ns", "poly", "cr"):
+            raise FormulaError(f"Write the curve {variable} as one call of bs(), ns(), poly() or cr().")
+        return bind(node)[1]["x"].source
 
     def frame(self) -> pd.DataFrame:
         """The frame as pandas."""
@@ -129,21 +148,3 @@ class FrameSource(Source):
 
 
 _ABBREVIATIONS = {"T": True, "F": False, "pi": np.pi}
-
-
-def _to_pandas(data: Any) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, Mapping):
-        try:
-            return pd.DataFrame(dict(data))
-        except ValueError as error:
-            raise DataError(f"The dict's columns do not form a table: {error}.") from error
-    import narwhals
-
-    frame = narwhals.from_native(data, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, narwhals.DataFrame):
-        raise InputError(f"data must be a data frame or a dict of columns, not a {type(data).__name__}.")
-    return frame.to_pandas()

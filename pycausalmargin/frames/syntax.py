@@ -8,14 +8,15 @@ from typing import Any
 from pycausalmargin.core.errors import FormulaError
 
 _TOKEN = re.compile(
-    r"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?)|(?P<name>(?:[^\W\d]|\.)[\w.]*(?:::[\w.]+)?|`[^`]+`)"""
-    r"""|(?P<text>"[^"]*"|'[^']*')|(?P<symbol>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||\S)"""
+    r"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?)|(?P<name>(?:[^\W\d]|\.)[\w.]*(?:::[\w.]+)?|`(?:[^`\\]|\\.)*`)"""
+    r"""|(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|(?P<symbol>%[^%\s]*%|\*\*|[<>=!]=|&&|\|\||\S)"""
 )
 _BINDING = {
     "|": 1, "&": 2, **dict.fromkeys(("<", ">", "<=", ">=", "==", "!="), 4), "+": 5, "-": 5, "*": 6, "/": 6,
     "%in%": 7, "%%": 7, "%/%": 7, ":": 8, "^": 10,
 }  # fmt: skip
 _PREFIX_BINDING = {"!": 3, "-": 9, "+": 9}
+OPERATORS = frozenset({*_BINDING, *(f"unary {symbol}" for symbol in _PREFIX_BINDING)})
 _SPELLINGS = {"**": "^", "&&": "&", "||": "|"}
 _CONSTANTS = {"TRUE": True, "FALSE": False, "True": True, "False": False, "NA": None, "Inf": float("inf")}
 _DEEPEST = 100
@@ -59,7 +60,12 @@ def tokenize(source: str) -> list[Token]:
 def quote(column: str) -> str:
     """Write a column's name as an expression."""
     is_plain = re.fullmatch(r"[^\W\d][\w.]*", column) and column not in _CONSTANTS
-    return column if is_plain else f"`{column}`"
+    return column if is_plain else "`" + re.sub(r"([`\\])", r"\\\1", column) + "`"
+
+
+def unquote(text: str) -> str:
+    """The contents of a string or of a name in backticks. Only quotes and the backslash are escaped."""
+    return re.sub(r"""\\([`"'\\])""", r"\1", text[1:-1])
 
 
 @lru_cache(maxsize=4096)
@@ -101,22 +107,22 @@ class _Parser:
             self.at += 1
             right = self.expression(binding - (operator == "^"), depth + 1)
             left = Node("call", operator, self.since(first), (left, right))
+            if binding == _BINDING["<"] == _BINDING.get(self.tokens[self.at].text):
+                raise FormulaError(f"Cannot read {self.source!r}: comparisons do not chain. Join them with &.")
         return left
 
     def operand(self, depth: int) -> Node:
         token = self.tokens[self.at]
         self.at += 1
         if token.kind in ("number", "text"):
-            return Node(
-                "literal", token.text[1:-1] if token.kind == "text" else float(token.text.rstrip("L")), token.text
-            )
+            value = unquote(token.text) if token.kind == "text" else float(token.text.rstrip("L"))
+            return Node("literal", value, token.text)
         if token.kind == "name" and self.accept("("):
             return self.call(token, depth)
+        if token.text in _CONSTANTS:
+            return Node("literal", _CONSTANTS[token.text], token.text)
         if token.kind == "name":
-            is_constant = token.text in _CONSTANTS
-            return Node(
-                "literal" if is_constant else "name", _CONSTANTS.get(token.text, token.text.strip("`")), token.text
-            )
+            return Node("name", unquote(token.text) if token.text.startswith("`") else token.text, token.text)
         if token.text in _PREFIX_BINDING:
             inner = self.expression(_PREFIX_BINDING[token.text], depth)
             return Node("call", f"unary {token.text}", self.since(token), (inner,))

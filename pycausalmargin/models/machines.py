@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, snap
-from pycausalmargin.core.covariates import Covariates
+from pycausalmargin.core.covariates import Covariates, independent_columns
 from pycausalmargin.core.errors import ConvergenceError, SizeLimitError
 from pycausalmargin.solvers.newton import minimise
 
@@ -48,14 +48,26 @@ def libsvm(
 
 
 def e1071_matrix(covariates: Covariates) -> Matrix:
-    """The matrix that R's e1071 builds: numbers scaled, and every factor but the first without its first level."""
-    order = np.argsort([column.position for column in covariates.columns])
-    columns, seen = [], list[int]()
-    for at in order:
+    """The matrix that R's e1071 builds, from treatment contrasts without an intercept.
+
+    The first factor keeps every level, and a logical covariate counts as a factor. All columns are scaled but those
+    of a factor on its own.
+    """
+    blocks: dict[int, list[Vector]] = {}
+    is_factor = {}
+    for at in np.argsort([column.position for column in covariates.columns]):
         about, values = covariates.columns[at], covariates.values[:, at]
-        if about.level is None:
-            columns.append((values - values.mean()) / (values.std(ddof=1) or 1))
-        elif about.block in seen or not seen:
-            columns.append(values)
-        seen += [about.block] if about.level is not None else []
+        blocks.setdefault(about.block, []).extend([1 - values, values] if about.is_logical else [values])
+        is_factor[about.block] = about.is_logical or about.level is not None
+    # Taken from the last level down, the columns that earlier terms determine are those of the reference levels.
+    x = np.column_stack([column for block in blocks.values() for column in reversed(block)])
+    block_of = np.repeat(list(blocks), [len(block) for block in blocks.values()])
+    coded = [key for key, block in blocks.items() if len(block) > 1]
+    is_kept = ~np.isin(block_of, coded[1:])
+    is_kept[independent_columns(np.atleast_2d(np.cov(x, rowvar=False)))] = True
+    columns = [
+        x[:, at] if is_factor[key] else (x[:, at] - x[:, at].mean()) / (x[:, at].std(ddof=1) or 1)
+        for key in blocks
+        for at in np.flatnonzero(is_kept & (block_of == key))[::-1]
+    ]
     return np.column_stack(columns)

@@ -1,29 +1,33 @@
 # The entry points. They evaluate the formula, run Python, and store what it found.
 
-column_options <- c("sampling_weights", "cluster", "strata", "by", "exact", "weights", "sets", "scores", "distance")
-
-named_columns <- function(options) {
+named_columns <- function(options, with_calipers = TRUE) {
   own <- options[intersect(names(options), column_options)]
-  if (isTRUE(own[["distance"]] %in% c("logit", "mahalanobis"))) own$distance <- NULL
-  nested <- lapply(Filter(is.list, options), named_columns)
-  as.character(unique(unlist(c(Filter(is.character, own), nested))))
+  if (isTRUE(own[["distance"]] %in% c("logit", "probability", "mahalanobis"))) own$distance <- NULL
+  calipers <- if (with_calipers) setdiff(names(options[["caliper"]]), "score")
+  nested <- lapply(Filter(is.list, options[!names_or_blanks(options) %in% mapping_options]), named_columns, with_calipers)
+  as.character(unique(unlist(c(Filter(is.character, own), calipers, nested))))
 }
 
+names_or_blanks <- function(x) if (is.null(names(x))) character(length(x)) else names(x)
+
 check_named <- function(options) {
-  if (length(options) && !(length(names(options)) && all(nzchar(names(options))))) {
-    fail("Give options by name.", type = "InputError")
-  }
+  if (!all(nzchar(names_or_blanks(options)))) fail("Give options by name.", type = "InputError")
+  options[] <- Map(plain_option, names(options), options)
   options
 }
 
 analyse <- function(verb, formula, data, options) {
   bridge()
   formula <- as_formula(formula)
-  frames <- if (is.list(data) && !is.data.frame(data)) unname(data) else list(data)
+  options <- check_named(options)
+  data <- unpack_data(data, names(Filter(Negate(is.null), options)))
+  options[names(data$options)] <- data$options
   # A result shares its columns with the data, and := would change them in place.
-  frames <- lapply(frames, function(frame) if (inherits(frame, "data.table")) data.table::copy(frame) else frame)
-  packed <- lapply(frames, function(frame) hand_over(formula, frame, named_columns(options), verb != "design"))
-  as_result(list(format_version = format_version, verb = verb, packed = packed, options = check_named(options)), frames)
+  frames <- lapply(data$frames, function(frame) if (inherits(frame, "data.table")) data.table::copy(frame) else frame)
+  # A column with a caliper stays among the covariates that "." stands for.
+  named <- named_columns(options, with_calipers = FALSE)
+  packed <- lapply(frames, function(frame) hand_over(formula, frame, named, verb != "design", named_columns(options)))
+  as_result(list(format_version = format_version, verb = verb, packed = packed, options = options), frames)
 }
 
 as_result <- function(job, frames) {

@@ -1,13 +1,13 @@
-# Evaluates a formula by R's rules and packs the result as lists of strings and doubles. Doubles are the
-# one type whose NA survives both reticulate and rpy2. The Python package runs this same file through rpy2, so it
-# uses base R alone.
+# Evaluates a formula by R's rules, and packs its terms and variables for Python.
+
+grid_steps <- 200 # between two knots of a dose's basis
 
 fail <- function(..., type = "FormulaError") {
   stop(errorCondition(paste0(...), class = c(type, "causalmargin_error")))
 }
 
 or_message <- function(fun, ...) {
-  tryCatch(fun(...), error = function(e) structure(conditionMessage(e), class = "failure"))
+  tryCatch(fun(...), error = function(e) structure(conditionMessage(e), class = c("failure", class(e)[1])))
 }
 
 as_formula <- function(formula) {
@@ -24,82 +24,76 @@ is_call_to <- function(expression, names) {
   is.call(expression) && sub(".*::", "", deparse1(expression[[1]])) %in% names
 }
 
-# haven's labelled columns: SPSS user-missing codes become NA, and a fully labelled column becomes a factor.
-without_labels <- function(x) {
-  if (!inherits(x, "haven_labelled")) return(x)
-  values <- as.vector(unclass(x))
-  range <- attr(x, "na_range", exact = TRUE)
-  values[values %in% attr(x, "na_values", exact = TRUE)] <- NA
-  if (length(range)) values[which(values >= range[1] & values <= range[2])] <- NA
-  labels <- sort(attr(x, "labels", exact = TRUE))
-  labels <- labels[labels %in% values]
-  # Two labelled codes of 0 and 1 stay numbers, so that 1 is still the treated arm or the event.
-  is_categorical <- length(labels) && all(values %in% c(labels, NA)) && !all(labels %in% 0:1)
-  if (is_categorical) factor(values, unname(labels), names(labels)) else values
-}
-
-pack <- function(x, name) {
-  x <- without_labels(x)
-  if (inherits(x, "Surv")) {
-    if (!attr(x, "type") %in% c("right", "counting")) {
-      fail(name, " must be right-censored with one kind of event, not of type ", attr(x, "type"), ".")
+# Inside a term a labelled column is its codes, which no text equals. So text that it is compared with is a label.
+labels_as_codes <- function(expression, columns) {
+  if (!is.call(expression)) return(expression)
+  if (is_call_to(expression, c("==", "!=", "%in%"))) {
+    for (side in 2:3) {
+      column <- if (is.name(expression[[side]])) columns[[as.character(expression[[side]])]]
+      other <- expression[[5 - side]]
+      text <- if (is_call_to(other, "c")) as.list(other)[-1] else list(other)
+      if (is_labelled(column) && all(vapply(text, is.character, NA))) {
+        codes <- codes_for(unlist(text), column, label_of(expression[[side]]))
+        if (length(codes) > 1 && !is_call_to(expression, "%in%")) fail(label_of(expression), " names several codes. Use %in%.")
+        expression[[5 - side]] <- codes
+        return(expression)
+      }
     }
-    return(list(kind = "surv", parts = lapply(seq_len(ncol(x)), function(at) pack(unclass(x)[, at], name))))
   }
-  if (inherits(x, "POSIXt")) x <- as.double(as.POSIXct(x)) / 86400
-  if (inherits(x, "difftime")) x <- as.double(x, units = "days")
-  if (inherits(x, "integer64")) x <- as.double(as.character(x))
-  if (!is.atomic(x) || is.complex(x) || is.raw(x)) fail(name, " holds lists or other objects, not numbers or labels.")
-  if (is.character(x) || is.factor(x)) {
-    kind <- if (is.character(x)) "text" else if (is.ordered(x)) "ordered" else "factor"
-    levels <- if (is.factor(x)) levels(x) else unique(x[!is.na(x)])
-    codes <- if (is.factor(x)) as.integer(x) else match(x, levels)
-    levels[is.na(levels)] <- "<NA>"
-    return(list(kind = kind, data = as.double(codes), levels = as.list(enc2utf8(levels))))
+  for (at in seq_along(expression)[-1]) {
+    if (is.call(expression[[at]])) expression[[at]] <- labels_as_codes(expression[[at]], columns)
   }
-  data <- as.double(unclass(x))
-  if (NCOL(x) > 1) dim(data) <- dim(x)
-  list(kind = if (is.logical(x)) "logical" else "number", data = data)
+  expression
 }
 
-pack_columns <- function(data, columns) {
-  absent <- setdiff(columns, names(data))
-  if (length(absent)) fail("The data have no column '", absent[1], "'.", nearest_name(absent[1], names(data)))
-  sapply(columns, function(name) pack(data[[name]], name), simplify = FALSE)
+codes_for <- function(text, column, name) {
+  labels <- c(attr(column, "labels", exact = TRUE), labels_in_use(column))
+  unknown <- setdiff(text, names(labels))
+  if (length(unknown) && !is.character(column)) {
+    fail("'", unknown[1], "' is not among the labels of ", name, ": ", toString(unique(names(labels)), 200), ".")
+  }
+  unique(c(unname(labels[names(labels) %in% text]), if (is.character(column)) unknown))
 }
 
-nearest_name <- function(name, names) {
-  distances <- utils::adist(name, names, ignore.case = TRUE)
-  if (length(names) && min(distances) <= 2) paste0(" Did you mean '", names[which.min(distances)], "'?") else ""
-}
-
-evaluate <- function(expression, data, env) {
+value_of <- function(expression, data, env) {
   name <- label_of(expression)
   inputs <- intersect(all.vars(expression), names(data))
   repeated <- intersect(inputs, names(data)[duplicated(names(data))])
   if (length(repeated)) fail("The data have several columns named '", repeated[1], "'.")
-  columns <- lapply(as.list(data)[inputs], without_labels)
+  columns <- lapply(as.list(data)[inputs], without_user_missing)
   if (is_call_to(expression, c("strata", "cluster", "offset"))) {
     fail(name, " cannot be a term. Give strata = or cluster = as an option.")
   }
+  expression <- labels_as_codes(expression, columns)
   attempt <- function(columns) tryCatch(eval(expression, columns, env), error = identity)
   value <- attempt(columns)
   if (inherits(value, "error") && length(inputs) && anyNA(columns, recursive = TRUE)) {
     # Some functions, such as poly(), refuse NA: evaluate them on the complete rows.
     rows <- which(do.call(stats::complete.cases, unname(columns)))
-    value <- attempt(lapply(columns, take_rows, rows))
+    value <- fitted <- attempt(lapply(columns, take_rows, rows))
     if (!inherits(value, "error")) value <- take_rows(value, match(seq_len(nrow(data)), rows))
+    if (is.matrix(value)) attributes(value) <- utils::modifyList(attributes(fitted), list(dim = dim(value), dimnames = NULL))
   }
   if (inherits(value, "error") || NROW(value) != nrow(data) || is.function(value)) {
-    unknown <- setdiff(all.vars(expression), names(data))
-    if (is.name(expression)) fail("The data have no column '", name, "'.", nearest_name(unknown, names(data)))
+    if (is.name(expression)) no_such_column(as.character(expression), data)
     fail("Cannot evaluate ", name, ": ", if (inherits(value, "error")) conditionMessage(value) else "wrong length", ".")
   }
-  if (is.call(expression) && is.double(value) && anyNA(value)) {
-    made <- sum(is.nan(value) & !Reduce(`|`, lapply(columns, function(x) rowSums(as.matrix(is.na(x))) > 0), FALSE))
+  if (is.call(expression) && is.double(value) && !inherits(value, "integer64") && anyNA(value)) {
+    was_missing <- Reduce(`|`, lapply(columns, function(x) rowSums(as.matrix(is.na(x))) > 0), FALSE)
+    made <- sum(is.nan(unclass(value)) & !was_missing)
     if (made) fail(name, " is not a number in ", made, " rows. Fix the term or drop them.", type = "DataError")
   }
-  c(pack(value, name), list(inputs = as.list(inputs)))
+  value
+}
+
+# A call also brings the numeric columns that it reads, for Python to check for missing codes.
+evaluate <- function(expression, data, env, value = value_of(expression, data, env)) {
+  inputs <- intersect(all.vars(expression), names(data))
+  packed <- c(pack(value, label_of(expression), as_codes = is.call(expression)), list(inputs = as.list(inputs)))
+  if (!is.call(expression)) return(packed)
+  is_numeric <- function(name) is.numeric(unclass(data[[name]])) && !is.factor(data[[name]]) && NCOL(data[[name]]) == 1
+  ingredients <- sapply(Filter(is_numeric, inputs), function(name) pack(data[[name]], name, as_codes = TRUE), simplify = FALSE)
+  c(packed, list(ingredients = ingredients))
 }
 
 take_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
@@ -107,11 +101,51 @@ take_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[
 evaluate_variable <- function(expression, data, env) {
   if (!is_call_to(expression, "Surv")) return(evaluate(expression, data, env))
   # survival::Surv() turns competing-risk codes into NA with only a warning, so its arguments go over as they are.
-  parts <- as.list(match.call(function(time, time2, event, ...) NULL, expression))[-1]
-  if (!length(parts) %in% 2:3 || !all(names(parts) %in% c("time", "time2", "event"))) {
+  parts <- as.list(match.call(function(time, time2, event, type, ...) NULL, expression))[-1]
+  type <- eval(parts[["type"]], env)
+  parts$type <- NULL
+  is_known <- is.null(type) || identical(type, "mstate") || identical(type, c("right", "counting")[length(parts) - 1])
+  if (!length(parts) %in% 2:3 || !all(names(parts) %in% c("time", "time2", "event")) || !is_known) {
     fail("Write Surv(time, status) or Surv(entry, exit, status).")
   }
-  list(kind = "surv", parts = unname(lapply(parts, evaluate, data, env)))
+  values <- lapply(parts, value_of, data, env)
+  last <- length(values)
+  if (identical(type, "mstate") && !is.factor(values[[last]]) && !is_labelled(values[[last]])) {
+    values[[last]] <- factor(values[[last]])
+  }
+  if (last == 3 && inherits(values[[1]], "difftime") && inherits(values[[2]], "difftime")) units(values[[1]]) <- units(values[[2]])
+  packed <- lapply(seq_along(parts), function(at) evaluate(parts[[at]], data, env, values[[at]]))
+  list(kind = "surv", parts = packed, names = unname(lapply(parts, label_of)))
+}
+
+replace_expression <- function(expression, old, new) {
+  if (identical(expression, old)) return(new)
+  if (is.call(expression)) as.call(lapply(as.list(expression), replace_expression, old, new)) else expression
+}
+
+# A dose's basis, as it was fitted, on a fine grid that includes its knots. A result can then stay plain data.
+basis_grid <- function(expression, basis, dose, env) {
+  fitted <- stats::makepredictcall(basis, replace_expression(expression, expression[[2]], quote(.dose)))
+  is_seen <- is.finite(dose) & stats::complete.cases(unclass(basis))
+  ends <- range(dose[is_seen])
+  knots <- as.double(c(attr(basis, "knots"), attr(basis, "Boundary.knots"), ends))
+  # Another imputation's doses may lie beyond these, where splines and polynomials are still defined.
+  if (inherits(basis, c("basis", "poly"))) knots <- c(knots, ends + c(-1, 1) * diff(ends))
+  knots <- sort(unique(knots))
+  doses <- unique(unlist(Map(seq, knots[-length(knots)], knots[-1], length.out = grid_steps + 1)))
+  checked <- which(is_seen)[unique(round(seq(1, sum(is_seen), length.out = grid_steps)))]
+  values <- tryCatch(suppressWarnings(unclass(eval(fitted, list(.dose = c(dose[checked], doses)), env))), error = identity)
+  is_same <- is.matrix(values) && nrow(values) == length(checked) + length(doses) &&
+    isTRUE(all.equal(c(values[seq_along(checked), ]), c(unclass(basis)[checked, ]), 1e-9))
+  if (!is_same) {
+    fail(
+      label_of(expression), " cannot be evaluated at new doses. Use bs(), ns() or poly(), or a function of its first ",
+      "argument alone that learns nothing from the data or has a makepredictcall() method."
+    )
+  }
+  values <- values[-seq_along(checked), , drop = FALSE]
+  is_finite <- rowSums(!is.finite(values)) == 0
+  list(doses = doses[is_finite], values = values[is_finite, , drop = FALSE] + 0, knots = knots)
 }
 
 hand_over_outcome <- function(outcome, data, columns, env) {
@@ -125,6 +159,7 @@ hand_over_outcome <- function(outcome, data, columns, env) {
 
 split_formula <- function(formula, has_outcome) {
   right <- formula[[3]]
+  while (is_call_to(right, "(")) right <- right[[2]] # update() writes y ~ (t | x)
   has_bar <- is_call_to(right, "|")
   parts <- if (!has_outcome) {
     list(treatment = formula[[2]], covariates = right)
@@ -137,11 +172,14 @@ split_formula <- function(formula, has_outcome) {
   parts
 }
 
-hand_over <- function(formula, data, columns, has_outcome) {
+hand_over <- function(formula, data, named, has_outcome, columns = named) {
   if (!is.data.frame(data)) fail("data must be a data frame, not a ", class(data)[1], ".", type = "InputError")
   if (!nrow(data)) fail("The data have no rows.", type = "DataError")
+  refuse_ruled(data)
   parts <- split_formula(formula, has_outcome)
-  others <- setdiff(names(data), c(columns, all.vars(parts$outcome), all.vars(parts$treatment)))
+  others <- setdiff(names(data), c(named, all.vars(parts$outcome), all.vars(parts$treatment)))
+  if (!"." %in% all.vars(parts$covariates)) others <- character()
+  if (!all(nzchar(as_utf8(others, "The header")))) fail("A column has no name. Name it or drop it, to use '.'.", type = "DataError")
   dot <- Reduce(function(sum, name) call("+", sum, as.name(name)), others, 1)
   covariates <- do.call(substitute, list(parts$covariates, list(. = call("(", dot))))
   terms <- stats::terms(stats::as.formula(call("~", covariates)))
@@ -156,33 +194,15 @@ hand_over <- function(formula, data, columns, has_outcome) {
   if (is.call(parts$treatment) && NCOL(variables[[label_of(parts$treatment)]]$data) > 1) {
     dose <- label_of(parts$treatment[[2]])
     variables[[dose]] <- evaluate(parts$treatment[[2]], data, environment(formula))
+    doses <- value_of(parts$treatment[[2]], data, environment(formula))
+    if (is.factor(doses) || !is.numeric(unclass(doses)) || NCOL(doses) > 1) fail("The dose ", dose, " must be one column of numbers.")
+    basis <- value_of(parts$treatment, data, environment(formula))
+    variables[[label_of(parts$treatment)]]$grid <- basis_grid(parts$treatment, basis, as.double(unclass(doses)), environment(formula))
   }
   dotted <- lapply(setdiff(others, all.vars(parts$covariates)), function(name) label_of(as.name(name)))
   list(
     formula = label_of(formula), n_rows = as.double(nrow(data)), outcome = if (has_outcome) label_of(parts$outcome),
     treatment = label_of(parts$treatment), dose = dose, terms = lapply(membership, as.list),
-    dotted = if ("." %in% all.vars(parts$covariates)) dotted, variables = variables, columns = pack_columns(data, columns)
+    dotted = dotted, variables = variables, columns = pack_columns(data, columns)
   )
-}
-
-own_row_names <- function(data) if (is.character(attr(data, "row.names"))) row.names(data)
-
-vector_columns <- function(data) names(data)[vapply(data, function(x) is.atomic(x) && NCOL(x) == 1, NA)]
-
-unpack_column <- function(data, kind, levels) {
-  switch(kind,
-    factor = factor(data, seq_along(levels), levels),
-    logical = as.logical(data),
-    replace(data, is.nan(data), NA)
-  )
-}
-
-as_frame <- function(columns, names) list2DF(stats::setNames(columns, names))
-
-join_columns <- function(data, rows, added) {
-  data <- as.data.frame(data)[rows, , drop = FALSE]
-  clashes <- names(data) %in% names(added)
-  names(data)[clashes] <- paste0(names(data)[clashes], "_original")
-  data[names(added)] <- added
-  data
 }

@@ -1,0 +1,70 @@
+"""Values such as 999 and -9, which stand for "missing" in many files."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from pycausalmargin.core.arrays import Vector
+
+LAST_DATE = 2_932_896.0  # 9999-12-31, in days since 1970
+_CODE = re.compile(r"-?(9+[6-9]|77+|88+|9)(\.9+)?|-[178]")
+_BESIDE_A_CODE = (7, 8, -2, -3, -4, -5, -6)  # common as real values, so they count only next to another code
+_MISSING_LABEL = re.compile(
+    r"\W*(missing|refus|unknown|n/?a\b|(do not|don.?t) know|no (answer|response)|not (known|applicable|asked|stated))",
+    re.IGNORECASE,
+)
+_FEWEST_ROWS = 20
+_TAIL = 5  # the rows nearest to a code, whose spread shows how long the column's own tail is
+_TAIL_SPREADS = 3  # an exponential tail leaves such a gap in 7% of samples, and must still end on a code
+_REPEATS = 3  # a tail's last value does not come this often after a gap
+_FULL_CATEGORY = 10
+
+
+def labelled_as_missing(x: Vector, labels: Mapping[float, str]) -> list[float]:
+    """The values present whose label says that they are missing."""
+    return [code for code, text in labels.items() if _MISSING_LABEL.match(text) and (x == code).any()]
+
+
+def far_codes(x: Vector) -> list[float]:
+    """The values at either end of a column that look like missing codes and stand apart from the rest."""
+    if len(x) < _FEWEST_ROWS:
+        return []
+    ends = [end for end in (np.fmin.reduce(x), np.fmax.reduce(x)) if _looks_like_code(end)]
+    if not ends:
+        return []
+    values, counts = np.unique(x[np.isfinite(x)], return_counts=True)
+    # Peel the codes off both ends, since 997, 998 and 999 often come together.
+    low, high = 0, len(values)
+    while values[0] in ends and low < high and values[low] < 0 and _may_be_code(values[low]):
+        low += 1
+    while values[-1] in ends and low < high and values[high - 1] > 0 and _may_be_code(values[high - 1]):
+        high -= 1
+    if high - low < 2:
+        return []
+    rest, rest_counts = values[low:high], counts[low:high]
+    below = _apart(-values[:low][::-1], counts[:low][::-1], -rest[::-1], rest_counts[::-1], is_sign_new=rest[0] >= 0)
+    return [-code for code in below] + _apart(values[high:], counts[high:], rest, rest_counts, is_sign_new=False)
+
+
+def _looks_like_code(value: float) -> bool:
+    text = f"{value:.0f}" if float(value).is_integer() else f"{value:.7g}"  # seven digits are a float32's
+    return bool(np.floor(value) == LAST_DATE or _CODE.fullmatch(text))
+
+
+def _may_be_code(value: float) -> bool:
+    return value in _BESIDE_A_CODE or _looks_like_code(value)
+
+
+def _apart(codes: Vector, counts: Vector, rest: Vector, rest_counts: Vector, *, is_sign_new: bool) -> list[float]:
+    """The sorted ``codes`` above the sorted ``rest`` from the first telling gap on."""
+    if not len(codes):
+        return []
+    steps = np.diff(codes, prepend=rest[-1])
+    tail = rest[-1] - rest[::-1][min(int(np.searchsorted(np.cumsum(rest_counts[::-1]), _TAIL)), len(rest) - 1)]
+    is_scale = (np.diff(rest) == 1).all() and rest_counts[-1] >= _FULL_CATEGORY
+    is_far = (codes - rest[-1] >= np.ptp(rest) / 2) | is_sign_new
+    is_abrupt = (steps > _TAIL_SPREADS * tail) | (np.cumsum(counts[::-1])[::-1] >= _REPEATS)
+    # A 9 is an ordinary count, unless the column is a short scale that ends well before it.
+    is_telling = (steps >= 2) & is_far & is_abrupt & ((codes >= 10) | is_scale | is_sign_new)
+    return codes[np.argmax(is_telling) :].tolist() if is_telling.any() else []
