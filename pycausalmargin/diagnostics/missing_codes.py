@@ -18,7 +18,8 @@ _FEWEST_ROWS = 20
 _TAIL = 5  # the rows nearest to a code, whose spread shows how long the column's own tail is
 _TAIL_SPREADS = 3  # an exponential tail leaves such a gap in 7% of samples, and must still end on a code
 _REPEATS = 3  # a tail's last value does not come this often after a gap
-_FULL_CATEGORY = 10
+_WIDE_STEP = 5  # as from -1 or 0 to the usual -7, -8 and -9
+_FULL_ROWS, _FULL_SHARE = 10, 0.03  # a scale's last category holds this much, and a count's tail does not
 
 
 def labelled_as_missing(x: Vector, labels: Mapping[float, str]) -> list[float]:
@@ -62,9 +63,12 @@ def _apart(codes: Vector, counts: Vector, rest: Vector, rest_counts: Vector, *, 
         return []
     steps = np.diff(codes, prepend=rest[-1])
     tail = rest[-1] - rest[::-1][min(int(np.searchsorted(np.cumsum(rest_counts[::-1]), _TAIL)), len(rest) - 1)]
-    is_scale = (np.diff(rest) == 1).all() and rest_counts[-1] >= _FULL_CATEGORY
-    is_far = (codes - rest[-1] >= np.ptp(rest) / 2) | is_sign_new
-    is_abrupt = (steps > _TAIL_SPREADS * tail) | (np.cumsum(counts[::-1])[::-1] >= _REPEATS)
+    is_repeated = counts >= _REPEATS
+    is_far = (codes - rest[-1] >= np.ptp(rest) / 2) & (is_repeated | (steps > _TAIL_SPREADS * tail))
     # A 9 is an ordinary count, unless the column is a short scale that ends well before it.
-    is_telling = (steps >= 2) & is_far & is_abrupt & ((codes >= 10) | is_scale | is_sign_new)
+    is_scale = (np.diff(rest) == 1).all() and rest_counts[-1] >= max(_FULL_ROWS, _FULL_SHARE * rest_counts.sum())
+    # Negative codes in a column that is otherwise never negative need less of a gap, unless a tail runs into them.
+    is_detached = (steps[0] >= 2) | (is_repeated & (steps >= _WIDE_STEP))
+    is_odd_sign = is_sign_new & is_detached & (is_repeated | ((codes > 1) & (steps > 2 * max(tail, _WIDE_STEP))))
+    is_telling = (steps >= 2) & ((is_far & ((codes >= 10) | is_scale)) | is_odd_sign)
     return codes[np.argmax(is_telling) :].tolist() if is_telling.any() else []
