@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, members, renumber, snap
-from pycausalmargin.core.errors import InputError, ModelWarning, OverlapError, OverlapWarning, warn
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, effective_size, members, renumber, snap
+from pycausalmargin.core.errors import BalanceWarning, InputError, ModelWarning, OverlapError, OverlapWarning, warn
 from pycausalmargin.core.options import check_column, check_columns, check_number, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
@@ -171,6 +171,18 @@ def warn_of_unmatched(weights: Vector, sample: Study, target: Target) -> None:
     """Say when the matched rows are not the whole target population."""
     if lost := np.count_nonzero((weights == 0) & (target.weights(sample) > 0)):
         warn(OverlapWarning(f"{lost:,} rows of the target population are unmatched, and the estimate omits them."))
+
+
+def warn_of_score_gap(position: Vector, weights: Vector, sample: Study, remedy: str) -> None:
+    """Say when the arms' mean scores differ by more than the standard error of a trial of this size.
+
+    Gaps within sets then lean one way, and the bias can rival the error while every covariate looks balanced.
+    """
+    arms = sample.in_arm * (weights * sample.sampling)
+    gap, spread = abs(np.diff(arms @ position / arms.sum(axis=1))[0]), position.std()
+    if np.ptp(position) > 0 and gap > spread * math.sqrt(sum(1 / effective_size(arm) for arm in arms)):
+        found = f"The arms still differ by {gap / spread:.2g} SDs in the score, enough to bias a study of this size"
+        warn(BalanceWarning(f'{found}. {remedy}, or use adjust="linear".'))
 
 
 def quantile_cuts(x: Vector, n_groups: int) -> Vector:

@@ -36,11 +36,6 @@ class Nearest(PairMatching):
     replace: bool = option(False, check_flag)
     order: str = option("largest", check_choice, ("largest", "smallest", "random", "data"))
 
-    @property
-    def breaks_ties(self) -> bool:  # type: ignore[override]
-        """The data's order is kept where it is asked for."""
-        return self.order != "data"
-
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Match greedily. Rows with no permitted partner left are unmatched."""
         from pycausalmargin.solvers.greedy import greedy_match, take_turns

@@ -25,7 +25,6 @@ class Optimal(PairMatching):
     name: ClassVar = "optimal"
     title: ClassVar = "optimal pair matching"
     reference: ClassVar = "Rosenbaum (1989)"
-    breaks_ties: ClassVar = True
 
     def weigh(self, sample: Study, target: Target) -> Weighting:
         """Match within each exact stratum."""

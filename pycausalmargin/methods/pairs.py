@@ -10,7 +10,7 @@ from pycausalmargin.core.errors import OverlapError
 from pycausalmargin.core.options import check_count, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.methods.matching import DistanceMatching, Space, warn_of_unmatched, weigh_sets
+from pycausalmargin.methods.matching import DistanceMatching, Space, warn_of_score_gap, warn_of_unmatched, weigh_sets
 from pycausalmargin.models.matched_weights import pair_weights
 
 
@@ -48,13 +48,17 @@ class PairMatching(DistanceMatching):
         total = float(space.calipers.distances(space.points, first, second).sum())
         diagnostics = {"total_distance": total, "n_pairs": len(pairs)}
         if reuse:
-            weights = pair_weights(pairs, sample, space.score)
-            warn_of_unmatched(weights, sample, target)
-            return Weighting(weights, score=space.score, pairs=pairs, diagnostics=diagnostics)
-        sets = np.full(len(sample), -1)
-        sets[first] = np.arange(len(first))
-        sets[second] = sets[first]
-        return replace(weigh_sets(sets, sample, target, space.score, **diagnostics), pairs=pairs)
+            weighting = Weighting(pair_weights(pairs, sample, space.score), score=space.score, diagnostics=diagnostics)
+            warn_of_unmatched(weighting.weights, sample, target)
+        else:
+            sets = np.full(len(sample), -1)
+            sets[first] = np.arange(len(first))
+            sets[second] = sets[first]
+            weighting = weigh_sets(sets, sample, target, space.score, **diagnostics)
+        if space.score is not None:
+            remedy = "Narrow the caliper on the score" if self.caliper else "Set a caliper"
+            warn_of_score_gap(space.points[:, 0], weighting.weights, sample, remedy)
+        return replace(weighting, pairs=pairs)
 
 
 def drawn_order(sample: Study, score: Vector | None) -> Index:

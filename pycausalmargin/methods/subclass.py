@@ -9,7 +9,7 @@ from pycausalmargin.core.errors import InputError, OverlapError
 from pycausalmargin.core.options import check_column, check_count, option
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
-from pycausalmargin.methods.matching import ScoreMethod, quantile_cuts, weigh_sets
+from pycausalmargin.methods.matching import ScoreMethod, quantile_cuts, warn_of_score_gap, weigh_sets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,4 +53,6 @@ class Subclass(ScoreMethod):
                     f"to {inside.max():.3g}) has no row{sample.with_arm(arm)}. Lower n_subclasses, or restrict the "
                     'study to rows that overlap (overlap="crump").'
                 )
-        return weigh_sets(np.where(is_needed[subclass], subclass, -1), sample, target, score, cuts=cuts.tolist())
+        weighting = weigh_sets(np.where(is_needed[subclass], subclass, -1), sample, target, score, cuts=cuts.tolist())
+        warn_of_score_gap(position, weighting.weights, sample, "Raise n_subclasses")
+        return weighting

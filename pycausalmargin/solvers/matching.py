@@ -7,6 +7,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, distinct_rows, order_by, stable_order
 from pycausalmargin.solvers.calipers import Calipers
+from pycausalmargin.solvers.match_band import align
 from pycausalmargin.solvers.match_flow import cheapest_flow
 from pycausalmargin.solvers.match_line import cover_line, line_degrees
 from pycausalmargin.solvers.neighbours import spatial_order
@@ -106,10 +107,17 @@ def _most_pairs(nodes: Matrix, side: Mask, counts: Index, ratio: int, calipers: 
     treated, controls = np.flatnonzero(side), np.flatnonzero(~side)
     further = treated if ratio > 1 else treated[:0]
     copies, sizes = np.concatenate([treated, further, controls]), [len(treated), len(further), len(controls)]
-    high, priority = counts[copies] * np.repeat([1, ratio - 1, 1], sizes), np.repeat([2.0, 1.0, 1.0], sizes)
-    first, second = cheapest_flow(
-        nodes[copies], len(treated) + len(further), high * side[copies], high, calipers, _NO_PAIRS, priority
-    )
+    high, priority = counts[copies] * np.repeat([1, ratio - 1, 1], sizes), np.repeat([2, 1, 1], sizes)
+    if nodes.shape[1] == 1:
+        order = order_by([nodes[copies, 0]])
+        slots = np.repeat(order, high[order])
+        first, second = slots[side[copies[slots]]], slots[~side[copies[slots]]]
+        found = align(nodes[copies[first], 0], priority[first], nodes[copies[second], 0], calipers.reach)
+        first, second = first[found >= 0], second[found[found >= 0]]
+    else:
+        first, second = cheapest_flow(
+            nodes[copies], len(treated) + len(further), high * side[copies], high, calipers, _NO_PAIRS, priority
+        )
     return copies[first], copies[second]
 
 

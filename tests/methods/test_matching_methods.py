@@ -234,3 +234,19 @@ def test_impossible_requests_name_their_cause(options, error, message):
 def test_no_shared_stratum_is_an_error(cohort):
     with pytest.raises(cm.OverlapError, match="None of the 600 strata holds both arms"):
         cm.att(FORMULA, cohort, "cem", bins=0)
+
+
+@pytest.mark.parametrize(
+    ("loose", "tight"),
+    [(cm.Nearest(caliper=0.2), cm.Nearest(caliper=0.02)), (cm.Subclass(n_subclasses=4), cm.Subclass(n_subclasses=40))],
+)
+def test_a_gap_in_the_score_that_biases_the_estimate_is_named(loose, tight, recwarn):
+    data = study(5000)
+    with pytest.warns(cm.BalanceWarning, match=r"still differ by 0\.\d+ SDs in the score"):
+        biased = cm.att(STUDY, data, loose)
+    assert effect(biased) - 1 > 2 * biased.bse.iloc[0]
+    for fit in (cm.att(STUDY, data, tight), cm.att(STUDY, data, loose, adjust="linear")):
+        assert abs(effect(fit) - 1) < 3 * fit.bse.iloc[0]
+    recwarn.clear()
+    cm.att(STUDY, data, tight)
+    assert not [found for found in recwarn if found.category is cm.BalanceWarning]
