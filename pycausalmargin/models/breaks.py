@@ -93,6 +93,35 @@ class WithBreaks:
         return np.hstack([*self.axes.smooth.blocks(x), evaluate(self.terms, self.axes(x)).T])
 
 
+class _Remainder:
+    """What a ridge regression, and the terms absorbed since, leave unexplained of each proposed term.
+
+    Rows are multiplied by the roots of their weights, so that least squares is the weighted fit.
+    """
+
+    def __init__(self, ridge: Regression) -> None:
+        self.ridge, self._root = ridge, np.sqrt(ridge.row_weights)
+        self._absorbed = np.zeros((0, len(self._root)))
+
+    def offer(self, values: Matrix) -> Vector:
+        """Take a (proposals, rows) table, and return each proposal's product with its own remainder."""
+        products = (values * self._root) @ self.ridge.training
+        self._values, self._coef = values, products @ self.ridge.inverse
+        self.squares = np.einsum("ki,ki->k", values, values)
+        explained = np.einsum("kc,kc->k", products, self._coef) + ((values @ self._absorbed.T) ** 2).sum(axis=1)
+        return self.squares - explained
+
+    def of(self, at: int | slice) -> Matrix:
+        """The remainders of some proposals."""
+        own = self._values[at]
+        return own - self._coef[at] @ self.ridge.training.T * self._root - (own @ self._absorbed.T) @ self._absorbed
+
+    def absorb(self, direction: Vector) -> Vector:
+        """Add a scaled remainder to the model, and return the proposals' products with it."""
+        self._absorbed = np.vstack([self._absorbed, direction])
+        return self._values @ direction
+
+
 class BreakSearch:
     """The training rows, sorted once along each axis. Rows of one of the ``units`` count as one piece of evidence."""
 
@@ -113,23 +142,20 @@ class BreakSearch:
             return terms
         least_noise = self.likelihood.least_noise / residual.var()
         residual /= residual.std()
-        terms, absorbed = list(terms), list[Vector]()
+        terms, left = list(terms), _Remainder(ridge)
         for _ in range(_ROUNDS):
             proposals = self._propose(terms, residual, root)
             values = evaluate(proposals, self.columns) * root
-            unexplained = values - ((values * root) @ ridge.training @ ridge.inverse) @ ridge.training.T * root
-            for direction in absorbed:
-                unexplained -= np.outer(values @ direction, direction)
+            sizes, moments = left.offer(values), values @ residual
             n_before = len(terms)
             for _ in range(_TERMS_PER_ROUND):
-                best = self._best(values, unexplained, residual, ridge.leverage, least_noise)
+                best = self._best(left, sizes, moments, residual, least_noise)
                 if best is None:
                     break
-                size = np.sqrt(values[best] @ unexplained[best])
-                direction = unexplained[best] / size
-                residual -= direction * (values[best] @ residual) / size
-                unexplained -= np.outer(values @ direction, direction)
-                absorbed.append(direction)
+                direction = left.of(best) / np.sqrt(sizes[best])
+                overlaps, step = left.absorb(direction), moments[best] / np.sqrt(sizes[best])
+                residual -= step * direction
+                sizes, moments = sizes - overlaps**2, moments - step * overlaps
                 terms.append(proposals[best])
             if len(terms) == n_before:
                 break
@@ -161,22 +187,19 @@ class BreakSearch:
             proposals += [parent, tuple(sorted((*parent, Piece(column))))] if parent else []
         return [term for term in dict.fromkeys(proposals) if term not in terms]
 
-    def _best(
-        self, values: Matrix, unexplained: Matrix, residual: Vector, leverage: Vector, least_noise: float
-    ) -> int | None:
+    def _best(self, left: _Remainder, sizes: Vector, moments: Vector, residual: Vector, least_noise: float) -> int | None:
         """The proposal that gains most among those that stand out from the noise of their own rows.
 
         One outlier raises that noise as much as the gain, so it earns no term.
         """
-        sizes = np.einsum("ki,ki->k", values, unexplained)
-        moments = values @ residual
-        is_new = sizes > 1e-6 * np.einsum("ki,ki->k", values, values)
+        is_new = sizes > 1e-6 * left.squares
         gains = (is_new * moments**2 / np.where(is_new, sizes, 1)).astype(np.float32)
-        noise = residual / np.sqrt(1 - leverage)
-        least = _LEAST_GAIN * (residual @ residual)
+        noise = residual / np.sqrt(1 - left.ridge.leverage)
+        least = max(_LEAST_GAIN * (residual @ residual), _STANDS_OUT * residual.var() / 2)
         for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
-            scores = unexplained[at] * noise
+            unexplained = left.of(at)
+            scores = unexplained * noise
             scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]
-            if gains[at] > _STANDS_OUT * max((scores @ scores) / (unexplained[at] @ unexplained[at]), least_noise):
+            if gains[at] > _STANDS_OUT * max((scores @ scores) / (unexplained @ unexplained), least_noise):
                 return int(at)
         return None

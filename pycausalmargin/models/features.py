@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks
+from pycausalmargin.models.ridge import inverse_root
 
 _MOST_INTERACTING = 12
 _MOST_CURVED = 16
 _LANDMARKS = (60, 140)
+_ROWS_PER_LANDMARK = 2  # few rows cannot inform more
 _BANDWIDTHS = (2.0, 0.4)  # times the mean squared distance between landmarks
 POLYNOMIAL_BLOCKS = (1, 2, 4, 5)  # places in `Features.blocks`
 _KNOTS = np.linspace(-2, 2, 5)
@@ -16,9 +18,8 @@ _KNOTS = np.linspace(-2, 2, 5)
 
 def gaussian_kernel(x: Matrix, y: Matrix, gamma: float) -> Matrix:
     """Return ``exp(-gamma |x[i] - y[j]|^2)``."""
-    exponent = x @ (2 * gamma * y.T)
-    exponent -= gamma * np.einsum("ic,ic->i", x, x)[:, None]
-    exponent -= gamma * np.einsum("jc,jc->j", y, y)
+    left = np.column_stack([x, np.einsum("ic,ic->i", x, x), np.ones(len(x))])
+    exponent = left @ (gamma * np.vstack([2 * y.T, -np.ones(len(y)), -np.einsum("jc,jc->j", y, y)]))
     return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
 
 
@@ -33,8 +34,8 @@ class KernelMap:
     @classmethod
     def on(cls, landmarks: Matrix, gamma: float) -> "KernelMap":
         """Build the map from landmark rows."""
-        kernel = gaussian_kernel(landmarks, landmarks, gamma) + 1e-6 * np.eye(len(landmarks))
-        return cls(landmarks, gamma, np.linalg.inv(np.linalg.cholesky(kernel)).T)
+        kernel = gaussian_kernel(landmarks, landmarks, gamma)
+        return cls(landmarks, gamma, inverse_root(kernel, np.full(len(landmarks), 1e-6)))
 
     def __call__(self, x: Matrix) -> Matrix:
         """Apply it to rows."""
@@ -102,7 +103,7 @@ class Features:
         points, kernels = unskew(landmarks[:, n_free:]) * metric, []
         spread = 2 * points.var(axis=0).sum() + 1e-3
         for count, bandwidth in zip(_LANDMARKS, _BANDWIDTHS, strict=True):
-            kernels.append(KernelMap.on(np.unique(points[:count], axis=0), 1 / (bandwidth * spread)))
+            kernels.append(KernelMap.on(np.unique(points[: min(count, len(x) // _ROWS_PER_LANDMARK)], axis=0), 1 / (bandwidth * spread)))
         curved = np.sort(ranked[is_graded[ranked]][:_MOST_CURVED])
         return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels))
 

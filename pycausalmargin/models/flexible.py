@@ -8,7 +8,7 @@ from pycausalmargin.models.breaks import Axes, BreakSearch, Term, WithBreaks, ev
 from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features
 from pycausalmargin.models.likelihoods import LeastSquares, Likelihood
 from pycausalmargin.models.regression import Regression, fit_linear
-from pycausalmargin.models.ridge import fit_block_ridge
+from pycausalmargin.models.ridge import BlockRidge
 
 _FOLDS = 5
 _FEWEST_FOR_RIDGE = 6
@@ -49,9 +49,10 @@ def fit_flexible_likelihood(
     smooth = Features.on(x, likelihood.response, n_free, population)
     widths = [block.shape[1] for block in smooth.blocks(x[:1])]
     training = np.empty((len(x), sum(widths)))
-    for part in chunks(len(x), sum(widths), 1 << 19):
+    for part in chunks(len(x), sum(widths)):
         training[part] = smooth(x[part])
-    ridge = fit_block_ridge(smooth, training, widths, likelihood, folds, POLYNOMIAL_BLOCKS)
+    solver = BlockRidge(likelihood, folds, (*POLYNOMIAL_BLOCKS, len(widths)))
+    ridge = solver.fit(smooth, training, widths)
     if likelihood.size < _FEWEST_FOR_BREAKS:
         return ridge
 
@@ -63,6 +64,5 @@ def fit_flexible_likelihood(
         if terms == known:
             break
         training = np.hstack([training, evaluate(terms[len(known) :], search.columns).T])
-        blocks, sparse_blocks = [*widths, len(terms)], (*POLYNOMIAL_BLOCKS, len(widths))
-        ridge = fit_block_ridge(WithBreaks(axes, terms), training, blocks, likelihood, folds, sparse_blocks)
+        ridge = solver.fit(WithBreaks(axes, terms), training, [*widths, len(terms)])
     return ridge

@@ -7,7 +7,6 @@ import numpy as np
 from pycausalmargin.core.arrays import Mask, Matrix, Vector, gram
 from pycausalmargin.models.timeline import Exposure
 
-EVIDENCE_STEPS = 10
 _REFRESHED_STEPS = (2, 6)  # a hazard's information costs a pass over the rows, and moves little once near the maximum
 _NEWTON_STEPS = 2  # for each set of penalties
 _LARGEST_SCORE = 30.0
@@ -63,10 +62,15 @@ class LeastSquares(Likelihood):
         self.response, self.size = y, len(y)
         self.intercept = float(np.average(y, weights=weights))
         self._centred = y - self.intercept
+        self.information = np.zeros((0, 0))
 
     def start(self, training: Matrix) -> None:
-        """Form the cross-products once."""
-        self.information = gram(training, self.weights) if np.ptp(self.weights) else training.T @ training
+        """Form the cross-products that an earlier fit has not."""
+        if known := len(self.information):
+            added = (training[:, known:].T * self.weights) @ training
+            self.information = np.block([[self.information, added[:, :known].T], [added]])
+        else:
+            self.information = gram(training, self.weights) if np.ptp(self.weights) else training.T @ training
         self._moments = (self.weights * self._centred) @ training
 
     def maximise(self, root: Matrix, penalties: Vector) -> Vector:

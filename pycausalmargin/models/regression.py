@@ -45,7 +45,7 @@ class Regression:
         """Return the predictions, and the derivative of ``loadings.T @ predictions`` in the coefficients."""
         predictions = np.empty(len(x))
         gradient = np.zeros((len(self.coef), loadings.shape[1]))
-        for part in chunks(len(x), len(self.coef), 1 << 19):
+        for part in chunks(len(x), len(self.coef)):
             features = self.features(x[part])
             predictions[part], slope = inverse_link(features @ self.coef, self.link)
             gradient += features.T @ (loadings[part] * slope[:, None])
