@@ -82,15 +82,15 @@ class Axes:
 
 
 @dataclass(frozen=True, eq=False)
-class WithBreaks:
-    """The smooth features, followed by the chosen terms."""
+class Breaks:
+    """A block of chosen terms."""
 
     axes: Axes
     terms: Sequence[Term]
 
-    def __call__(self, x: Matrix) -> Matrix:
+    def __call__(self, x: Matrix) -> list[Matrix]:
         """Apply it to rows."""
-        return np.hstack([*self.axes.smooth.blocks(x), evaluate(self.terms, self.axes(x)).T])
+        return [evaluate(self.terms, self.axes(x)).T]
 
 
 class _Remainder:
@@ -126,23 +126,23 @@ class BreakSearch:
     """The training rows, sorted once along each axis. Rows of one of the ``units`` count as one piece of evidence."""
 
     def __init__(self, axes: Axes, x: Matrix, likelihood: Likelihood, units: Index | None) -> None:
-        self.ranked = axes.ranked
+        self.axes, self.ranked = axes, axes.ranked
         self.columns = axes(x)
         by_rank = self.columns[self.ranked]
         self.orders = np.argsort(by_rank, axis=1)
         self.sorted = np.take_along_axis(by_rank, self.orders, axis=1)
-        self.likelihood = likelihood
+        self.likelihood, self.terms = likelihood, list[Term]()
         self.units = None if units is None else renumber(units)
 
-    def extend(self, terms: list[Term], ridge: Regression) -> list[Term]:
-        """Add to ``terms``, which ``ridge`` already holds, those that explain its residuals."""
+    def find(self, ridge: Regression) -> Breaks | None:
+        """New terms that explain the residuals of ``ridge``, which holds those found so far."""
         root = np.sqrt(ridge.row_weights)  # least squares on rows times this is the weighted fit
-        residual = root * (ridge.fitted + ridge.residual - ridge.training @ ridge.coef)
+        residual = root * ridge.misfit
         if residual.std() < 1e-5 * self.likelihood.response.std():
-            return terms
+            return None
         least_noise = self.likelihood.least_noise / residual.var()
         residual /= residual.std()
-        terms, left = list(terms), _Remainder(ridge)
+        terms, n_known, left = self.terms, len(self.terms), _Remainder(ridge)
         for _ in range(_ROUNDS):
             proposals = self._propose(terms, residual, root)
             values = evaluate(proposals, self.columns) * root
@@ -159,7 +159,7 @@ class BreakSearch:
                 terms.append(proposals[best])
             if len(terms) == n_before:
                 break
-        return terms
+        return Breaks(self.axes, terms[n_known:]) if len(terms) > n_known else None
 
     def _parents(self, terms: list[Term]) -> list[Term]:
         """What a new piece may multiply: nothing, a leading column, either side of a known cut, or a known term."""
@@ -187,7 +187,9 @@ class BreakSearch:
             proposals += [parent, tuple(sorted((*parent, Piece(column))))] if parent else []
         return [term for term in dict.fromkeys(proposals) if term not in terms]
 
-    def _best(self, left: _Remainder, sizes: Vector, moments: Vector, residual: Vector, least_noise: float) -> int | None:
+    def _best(
+        self, left: _Remainder, sizes: Vector, moments: Vector, residual: Vector, least_noise: float
+    ) -> int | None:
         """The proposal that gains most among those that stand out from the noise of their own rows.
 
         One outlier raises that noise as much as the gain, so it earns no term.

@@ -44,6 +44,13 @@ class KernelMap:
             features[part] = gaussian_kernel(x[part], self.landmarks, self.gamma) @ self.whitening
         return features
 
+    def totals(self, x: Matrix, weights: Vector) -> Vector:
+        """Return ``weights @ self(x)``, at less cost."""
+        parts = chunks(len(x), len(self.landmarks))
+        return (
+            sum(weights[part] @ gaussian_kernel(x[part], self.landmarks, self.gamma) for part in parts) @ self.whitening
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Unskew:
@@ -100,10 +107,14 @@ class Features:
         interacting = np.sort(ranked[:_MOST_INTERACTING])
         metric = np.sqrt(relevance / relevance.max())
         metric[ranked[2 * _MOST_INTERACTING :]] = 0
-        points, kernels = unskew(landmarks[:, n_free:]) * metric, []
+        points, kernels = (unskew(landmarks[:, n_free:]) * metric)[:, metric > 0], []
         spread = 2 * points.var(axis=0).sum() + 1e-3
         for count, bandwidth in zip(_LANDMARKS, _BANDWIDTHS, strict=True):
-            kernels.append(KernelMap.on(np.unique(points[: min(count, len(x) // _ROWS_PER_LANDMARK)], axis=0), 1 / (bandwidth * spread)))
+            kernels.append(
+                KernelMap.on(
+                    np.unique(points[: min(count, len(x) // _ROWS_PER_LANDMARK)], axis=0), 1 / (bandwidth * spread)
+                )
+            )
         curved = np.sort(ranked[is_graded[ranked]][:_MOST_CURVED])
         return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels))
 
@@ -127,12 +138,16 @@ class Features:
             curved**2 * scale,
             chosen[:, left] * chosen[:, right],
             bumps.reshape(len(x), -1),
-            *(kernel(even * self.metric) for kernel in self.kernels),
         ]
 
-    def __call__(self, x: Matrix) -> Matrix:
-        """Apply it to rows."""
-        return np.hstack(self.blocks(x))
+    def points(self, x: Matrix) -> Matrix:
+        """The rows in the space where the kernels measure distance."""
+        return (self.even(x) * self.metric)[:, self.metric > 0]
+
+    def kernel_blocks(self, x: Matrix) -> list[Matrix]:
+        """Evaluate each kernel's features."""
+        points = self.points(x)
+        return [kernel(points) for kernel in self.kernels]
 
 
 def _column_relevance(even: Matrix, y: Vector) -> Vector:

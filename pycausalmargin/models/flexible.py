@@ -1,11 +1,15 @@
 """The flexible outcome model: a block ridge regression on smooth terms, joined by the breaks that the data show."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram
 from pycausalmargin.core.sampling import assign_folds
-from pycausalmargin.models.breaks import Axes, BreakSearch, Term, WithBreaks, evaluate
-from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features
+from pycausalmargin.models.breaks import Axes, BreakSearch
+from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features, KernelMap
 from pycausalmargin.models.likelihoods import LeastSquares, Likelihood
 from pycausalmargin.models.regression import Regression, fit_linear
 from pycausalmargin.models.ridge import BlockRidge
@@ -14,6 +18,40 @@ _FOLDS = 5
 _FEWEST_FOR_RIDGE = 6
 _FEWEST_FOR_BREAKS = 40
 _SEARCHES = 2  # the first runs against penalties that the missing terms have distorted
+
+
+_KERNEL_SCORE = 1.0  # a z-score; below it, the marginal likelihood gives the kernels next to no variance
+_ROWS_FOR_MOMENTS = 3000
+
+
+Blocks: TypeAlias = Callable[[Matrix], list[Matrix]]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Blocks of features, in the order in which they joined the model."""
+
+    stages: tuple[Blocks, ...] = ()
+
+    def __call__(self, x: Matrix) -> Matrix:
+        """Apply it to rows."""
+        return np.hstack([block for stage in self.stages for block in stage(x)])
+
+
+class _Stages:
+    """A model that grows by blocks."""
+
+    def __init__(self, x: Matrix, solver: BlockRidge) -> None:
+        self._x, self._solver, self._basis, self._training = x, solver, Basis(), x[:, :0]
+
+    def add(self, blocks: Blocks, sparse_blocks: Sequence[int]) -> Regression:
+        """Refit with these blocks too."""
+        widths = [block.shape[1] for block in blocks(self._x[:1])]
+        wider = np.empty((len(self._x), self._training.shape[1] + sum(widths)))
+        for part in chunks(len(wider), wider.shape[1], 1 << 18):
+            np.concatenate([self._training[part], *blocks(self._x[part])], axis=1, out=wider[part])
+        self._basis, self._training = Basis((*self._basis.stages, blocks)), wider
+        return self._solver.fit(self._basis, wider, widths, sparse_blocks)
 
 
 def folds_of_units(units: Index | None, seed: int) -> Index | None:
@@ -45,24 +83,34 @@ def fit_flexible_likelihood(
     n_free : int
         How many leading columns enter linearly and without a penalty.
     """
-    folds = folds_of_units(units, seed)
     smooth = Features.on(x, likelihood.response, n_free, population)
-    widths = [block.shape[1] for block in smooth.blocks(x[:1])]
-    training = np.empty((len(x), sum(widths)))
-    for part in chunks(len(x), sum(widths)):
-        training[part] = smooth(x[part])
-    solver = BlockRidge(likelihood, folds, (*POLYNOMIAL_BLOCKS, len(widths)))
-    ridge = solver.fit(smooth, training, widths)
+    stages, points = _Stages(x, BlockRidge(likelihood, folds_of_units(units, seed))), smooth.points(x)
+    ridge = stages.add(smooth.blocks, POLYNOMIAL_BLOCKS)
+    if any(_kernel_score(kernel, points, ridge) > _KERNEL_SCORE for kernel in smooth.kernels):
+        ridge = stages.add(smooth.kernel_blocks, [])
     if likelihood.size < _FEWEST_FOR_BREAKS:
         return ridge
-
-    axes = Axes.on(smooth, x, likelihood.response)
-    search = BreakSearch(axes, x, likelihood, units)
-    terms: list[Term] = []
+    search = BreakSearch(Axes.on(smooth, x, likelihood.response), x, likelihood, units)
     for _ in range(_SEARCHES):
-        known, terms = terms, search.extend(terms, ridge)
-        if terms == known:
+        if (breaks := search.find(ridge)) is None:
             break
-        training = np.hstack([training, evaluate(terms[len(known) :], search.columns).T])
-        ridge = solver.fit(WithBreaks(axes, terms), training, [*widths, len(terms)])
+        ridge = stages.add(breaks, [0])
     return ridge
+
+
+def _kernel_score(kernel: KernelMap, points: Matrix, ridge: Regression) -> float:
+    """The z-score of the test that the kernel's variance component is zero (Lin 1997).
+
+    The statistic uses every row, and its null moments a sample of them.
+    """
+    scores, some = ridge.row_weights * ridge.misfit, slice(None, None, 1 + len(points) // _ROWS_FOR_MOMENTS)
+    features, training, weights = kernel(points[some]), ridge.training[some], ridge.row_weights[some]
+    if some.step == 1:
+        totals, inverse = scores @ features, ridge.inverse
+    else:
+        totals = kernel.totals(points, scores)
+        inverse = np.linalg.inv(gram(training, weights) + np.diag(ridge.penalties + 1e-6 * weights.sum()) / some.step)
+    across = (features.T * weights) @ training
+    noise = scores @ ridge.residual / len(points)
+    left = (gram(features, weights) - across @ inverse @ across.T) * noise * len(points) / len(weights)
+    return float((totals @ totals - np.trace(left)) / np.sqrt(2 * np.vdot(left, left) + 1e-300))

@@ -66,11 +66,11 @@ class LeastSquares(Likelihood):
 
     def start(self, training: Matrix) -> None:
         """Form the cross-products that an earlier fit has not."""
-        if known := len(self.information):
-            added = (training[:, known:].T * self.weights) @ training
-            self.information = np.block([[self.information, added[:, :known].T], [added]])
-        else:
-            self.information = gram(training, self.weights) if np.ptp(self.weights) else training.T @ training
+        known = len(self.information)
+        old, new = training[:, :known], training[:, known:]
+        rooted, weighted = (new * self.weights[:, None] ** power if np.ptp(self.weights) else new for power in (0.5, 1))
+        across = weighted.T @ old
+        self.information = np.block([[self.information, across.T], [across, rooted.T @ rooted]])
         self._moments = (self.weights * self._centred) @ training
 
     def maximise(self, root: Matrix, penalties: Vector) -> Vector:

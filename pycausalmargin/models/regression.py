@@ -24,8 +24,8 @@ class Regression:
         What those leave of the outcome, or of a hazard model's working response.
     inverse : ndarray of shape (q, q)
         The inverse of the penalised information.
-    prior : ndarray of shape (q,)
-        The noise variance times each coefficient's penalty.
+    penalties, noise : ndarray of shape (q,), float
+        Each coefficient's prior variance is the noise variance over its penalty.
     leverage : ndarray of shape (n,)
         Each row's pull on its own prediction, where `fitted` leaves that out; otherwise zero.
     """
@@ -37,9 +37,15 @@ class Regression:
     residual: Vector
     coef: Vector
     inverse: Matrix
-    prior: Vector
+    penalties: Vector
+    noise: float
     leverage: Vector
     link: str = "identity"
+
+    @property
+    def misfit(self) -> Vector:
+        """The residuals of a linear model with no row left out."""
+        return self.fitted + self.residual - self.training @ self.coef
 
     def predict(self, x: Matrix, loadings: Matrix) -> tuple[Vector, Matrix]:
         """Return the predictions, and the derivative of ``loadings.T @ predictions`` in the coefficients."""
@@ -75,7 +81,7 @@ class Regression:
         slope = inverse_link(self.training @ self.coef, self.link)[1]
         direction = self.inverse @ (gradient + self.training.T @ (held_out * slope[:, None]))
         implied = (self.training @ direction) * self.row_weights[:, None] - held_out * self.leverage[:, None]
-        return implied, gram(direction, self.prior)
+        return implied, gram(direction, self.noise * self.penalties)
 
 
 def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") -> Regression:
@@ -99,7 +105,7 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
             fit = fit_glm(training, y, weights, link, ridge=1e-3 / len(y))
         coef, inverse = fit.coef[0], np.linalg.inv(fit.hessian) / weights.sum()
     fitted = inverse_link(training @ coef, link)[0]
-    return Regression(features, training, weights, fitted, y - fitted, coef, inverse, 0 * coef, 0 * y, link)
+    return Regression(features, training, weights, fitted, y - fitted, coef, inverse, 0 * coef, 0.0, 0 * y, link)
 
 
 def heavy_row_allowance(weights: Matrix, residual: Vector, sampling: Vector) -> Matrix:

@@ -8,31 +8,37 @@ from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, weighted_s
 from pycausalmargin.models.likelihoods import Likelihood
 from pycausalmargin.models.regression import Regression
 
-_STEPS, _STEPS_OF_A_REFIT = 10, 4
+_STEPS, _STEPS_OF_A_REFIT = 10, 6
 _STEPS_BEFORE_CAUCHY = 3  # until the blocks' penalties settle, no term can be said to stand out
 _FIRST_PENALTY, _PENALTY_RANGE = 3.0, (1e-9, 4.0)  # times a block's variance, and times its sum of squares
-_WIDEST_FOR_LAPACK = 64  # its triangular inverse is slower than matrix products beyond this
 
 
 class BlockRidge:
-    """Keeps the penalties from one fit to the next, so that a refit with more features starts near its answer.
+    """Keeps the penalties from one fit to the next, so that a refit with more blocks starts near its answer.
 
-    The first block starts with the intercept and is not penalised. In ``sparse_blocks`` a few terms may dominate.
-    The fitted values leave out one row at a time, or one fold at a time if ``folds`` is given.
+    The first block starts with the intercept and is not penalised. The fitted values leave out one row at a time,
+    or one fold at a time if ``folds`` is given.
     """
 
-    def __init__(self, likelihood: Likelihood, folds: Index | None, sparse_blocks: Sequence[int]) -> None:
-        self._likelihood, self._folds, self._sparse_blocks = likelihood, folds, sparse_blocks
+    def __init__(self, likelihood: Likelihood, folds: Index | None) -> None:
+        self._likelihood, self._folds = likelihood, folds
+        self._widths, self._is_sparse = list[int](), list[bool]()
         self._block_penalties, self._scales = np.zeros(0), np.zeros(0)
-        self.freedom = np.zeros(0)  # each block's effective number of parameters
 
-    def fit(self, features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int]) -> Regression:
-        """Fit the features ``training``, in blocks of the given ``widths``. Those of the last fit come first."""
+    def fit(
+        self, features: Callable[[Matrix], Matrix], training: Matrix, widths: list[int], sparse_blocks: Sequence[int]
+    ) -> Regression:
+        """Fit the features ``training``: those of the last fit, then new blocks of the given ``widths``.
+
+        In the new blocks that are numbered ``sparse_blocks``, a few terms may dominate.
+        """
         from scipy.linalg.blas import dtrmm
 
+        self._widths += widths
+        self._is_sparse += [at in sparse_blocks for at in range(len(widths))]
         likelihood, folds = self._likelihood, self._folds
         likelihood.start(training)
-        coef, root, penalties, noise = self._maximise_evidence(widths)
+        coef, root, penalties, noise = self._maximise_evidence()
         scores, weights = training @ coef, likelihood.weights
         misfit, leverage = likelihood.residuals(scores), np.empty(len(scores))
         for part in chunks(len(scores), len(coef)):
@@ -46,13 +52,13 @@ class BlockRidge:
                 residual[rows] = misfit[rows] + held @ np.linalg.solve(others, (weights * misfit)[rows] @ held)
         coef[0] += likelihood.intercept
         fitted, inverse = scores + likelihood.intercept + misfit - residual, root @ root.T
-        return Regression(features, training, weights, fitted, residual, coef, inverse, noise * penalties, leverage)
+        return Regression(features, training, weights, fitted, residual, coef, inverse, penalties, noise, leverage)
 
-    def _maximise_evidence(self, widths: list[int]) -> tuple[Vector, Matrix, Vector, float]:
+    def _maximise_evidence(self) -> tuple[Vector, Matrix, Vector, float]:
         """Return the coefficients, a root of the penalised inverse, each column's penalty and the noise variance."""
-        likelihood, is_refit = self._likelihood, len(self._scales) > 0
+        likelihood, widths, is_refit = self._likelihood, self._widths, len(self._scales) > 0
         block, information = np.repeat(np.arange(len(widths)), widths), likelihood.information
-        n, is_sparse = information[0, 0], np.isin(block, self._sparse_blocks)
+        n, is_sparse = information[0, 0], np.repeat(self._is_sparse, widths)
         sizes = np.bincount(block, np.diag(information) - information[0] ** 2 / n, len(widths)) + 1e-3 * n
         proposed = np.append(self._block_penalties, _FIRST_PENALTY * sizes[len(self._block_penalties) :] / n)
         scales = np.append(self._scales, np.ones(len(block) - len(self._scales)))
@@ -61,15 +67,15 @@ class BlockRidge:
             penalties = np.append(1e-10 * n, proposed[1:])[block] / scales
             root = inverse_root(likelihood.information, penalties)
             coef, variances = likelihood.maximise(root, penalties), np.einsum("ab,ab->a", root, root)
-            self.freedom = np.bincount(block, 1 - penalties * variances, len(widths)).clip(1e-12)
-            noise = likelihood.noise(coef, self.freedom.sum())
+            freedom = np.bincount(block, 1 - penalties * variances, len(widths)).clip(1e-12)
+            noise = likelihood.noise(coef, freedom.sum())
             if is_refit or step >= _STEPS_BEFORE_CAUCHY:
                 # A Cauchy prior within the block: a term that stands out is shrunk less, and so is less biased.
                 standing = (coef**2 / noise + variances) * penalties * scales
                 scales = np.where(is_sparse, (1 + standing) / 2, 1.0)
             # MacKay's update. The upper bound keeps some posterior variance in blocks that the data do not call for.
             squares = np.bincount(block, coef**2 / scales, len(widths))
-            proposed = (noise * self.freedom / (squares + 1e-300)).clip(*np.outer(_PENALTY_RANGE, sizes))
+            proposed = (noise * freedom / (squares + 1e-300)).clip(*np.outer(_PENALTY_RANGE, sizes))
         self._block_penalties, self._scales = proposed, scales
         return coef.copy(), root, penalties, noise
 
@@ -83,28 +89,16 @@ def fit_block_ridge(
     sparse_blocks: Sequence[int],
 ) -> Regression:
     """One fit of a `BlockRidge`."""
-    return BlockRidge(likelihood, folds, sparse_blocks).fit(features, training, widths)
+    return BlockRidge(likelihood, folds).fit(features, training, widths, sparse_blocks)
 
 
 def inverse_root(information: Matrix, penalties: Vector) -> Matrix:
     """Return the upper triangular ``R`` with ``R R'`` the inverse of the penalised information."""
     from scipy.linalg import cholesky
+    from scipy.linalg.lapack import dtrtri
 
     penalised = information.copy().T
     penalised[np.diag_indices(len(penalties))] += penalties
-    root = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False).T
-    _invert_triangle(root)
-    return root
-
-
-def _invert_triangle(upper: Matrix) -> None:
-    """Invert in place, by halves."""
-    from scipy.linalg.lapack import dtrtri
-
-    if len(upper) <= _WIDEST_FOR_LAPACK:
-        upper[:] = dtrtri(upper)[0]
-        return
-    half = len(upper) // 2
-    _invert_triangle(upper[:half, :half])
-    _invert_triangle(upper[half:, half:])
-    upper[:half, half:] = -upper[:half, :half] @ upper[:half, half:] @ upper[half:, half:]
+    return dtrtri(cholesky(penalised, lower=True, overwrite_a=True, check_finite=False), lower=True, overwrite_c=True)[
+        0
+    ].T

@@ -3,7 +3,7 @@ import pytest
 import scenarios
 
 import pycausalmargin as cm
-from pycausalmargin.models.breaks import WithBreaks
+from pycausalmargin.models.breaks import Breaks
 from pycausalmargin.models.flexible import fit_flexible
 from pycausalmargin.solvers.cuts import best_cuts
 
@@ -44,7 +44,9 @@ def test_noise_outliers_and_copied_rows_give_few_breaks():
         rng = np.random.default_rng(seed)
         x, units = rng.normal(size=(300, 5)), np.repeat(np.arange(300), 3)
         y = x[:, 0] + rng.standard_t(2, 300)
-        found += [isinstance(model.features, WithBreaks) for model in (fit(x, y), fit(x[units], y[units], units))]
+        found += [
+            isinstance(model.features.stages[-1], Breaks) for model in (fit(x, y), fit(x[units], y[units], units))
+        ]
     assert sum(found) <= 2
 
 
