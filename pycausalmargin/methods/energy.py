@@ -11,7 +11,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.calibration import calibration_model, restore_means
-from pycausalmargin.models.expected_sampling import expected_sampling
+from pycausalmargin.models.expected_sampling import expected_sampling, target_sizes
 from pycausalmargin.models.support import Support
 
 ROW_LIMIT = 50_000
@@ -51,7 +51,10 @@ class Energy(Method):
         coupling = np.eye(len(arms))
         if self.improved and target.focal is None:
             coupling = (len(arms) + 1) * coupling - 1
-        linear = mean_distances(points, goal.points, goal.shares)
+        demands = [goal.resized(target_sizes(sample, target, arm, expected)).shares for arm in arms]
+        linear = np.concatenate(
+            [mean_distances(s.points, goal.points, demand) for s, demand in zip(sources, demands, strict=True)]
+        )
         solution = minimise_energy(points, bounds, coupling, linear, self.tol / len(points))
         if not solution.converged:
             raise ConvergenceError(f"Energy balancing did not converge in {solution.n_iter:,} steps. Raise tol.")

@@ -14,7 +14,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.diagnostics.regions import find_gaps
 from pycausalmargin.methods.base import Method
-from pycausalmargin.models.expected_sampling import expected_sampling
+from pycausalmargin.models.expected_sampling import expected_sampling, target_sizes
 from pycausalmargin.models.support import Support
 
 DENSE_LIMIT = 3_000
@@ -129,11 +129,12 @@ class OTCI(Method):
 
         population, expected = target.weights(sample), expected_sampling(sample)
         x = transport_space(sample, population)
-        goal, weights, smoothed = Support.of(x, population), np.ones(len(sample)), np.ones(len(sample))
+        everyone, weights, smoothed = Support.of(x, population), np.ones(len(sample)), np.ones(len(sample))
         gamma = default_gamma(len(sample)) if self.gamma is None else self.gamma
         plans, found = {}, []
         for arm in target.reweighted(sample):
             source = Support.of(x, expected * sample.in_arm[arm])
+            goal = everyone.resized(target_sizes(sample, target, arm, expected))
             usable = np.zeros(len(source.points), dtype=bool)  # the points that calibration starts from
             if self.calibrate:
                 usable[source.place] = _in_targets_range(sample, target, arm)[source.rows]

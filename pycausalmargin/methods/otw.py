@@ -12,7 +12,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.methods.base import Method
 from pycausalmargin.models.calibration import calibration_model, restore_means
-from pycausalmargin.models.expected_sampling import expected_sampling
+from pycausalmargin.models.expected_sampling import expected_sampling, target_sizes
 from pycausalmargin.models.support import Support
 
 ROW_LIMIT = 20_000
@@ -54,6 +54,7 @@ class OTW(Method):
         mean_cost = float(np.average((goal.points - goal.shares @ goal.points) ** 2, 0, goal.shares).sum()) or 1.0
         for arm in arms:
             source = Support.of(x, expected * sample.in_arm[arm])
+            goal = goal.resized(target_sizes(sample, target, arm, expected))
             self.check_size(
                 max(len(source.points), len(goal.points)), ROW_LIMIT, "distinct rows a group", 'Use method="otci".'
             )

@@ -8,7 +8,7 @@ wrong whenever ``s`` depends on the outcome, or on anything else outside the for
 import numpy as np
 
 from pycausalmargin.core.arrays import Matrix, Vector, rank_rows, take_rows
-from pycausalmargin.core.study import Study
+from pycausalmargin.core.study import Study, Target
 from pycausalmargin.models.quantile_steps import as_steps, quantile_groups
 from pycausalmargin.solvers.newton import minimise
 
@@ -41,6 +41,14 @@ def expected_sampling(sample: Study) -> Vector:
         counts = np.bincount(cell)[cell]
         expected[rows] = np.where(counts >= _LARGE_CELL, np.bincount(cell, sampling)[cell] / counts, fitted)
     return expected
+
+
+def target_sizes(sample: Study, target: Target, arm: int, expected: Vector) -> Vector:
+    """The target population as ``arm`` is matched to it. The arm's own rows count at their ``expected`` weight.
+
+    For the ATE a row stands in for itself, so its mass would otherwise hold its sampling weight twice.
+    """
+    return np.where(sample.in_arm[arm] & (target.focal is None), expected, target.weights(sample))
 
 
 def _log_linear_fit(basis: Matrix, values: Vector, prior_sd: Vector) -> Vector:

@@ -1,6 +1,6 @@
 """The distinct points of a group of rows. Registry data have far fewer of them than rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,10 @@ class Support:
     def shares(self) -> Vector:
         """The sizes, summing to one."""
         return self.sizes / self.sizes.sum()
+
+    def resized(self, weights: Vector) -> "Support":
+        """The same rows under other positive weights, which are given for the whole sample."""
+        return replace(self, sizes=np.bincount(self.place, weights[self.rows]))
 
     def part(self, chosen: Index) -> tuple[Index, "Support"]:
         """Some of the rows, given by position: the places of their points, and their own support.

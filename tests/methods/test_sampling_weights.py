@@ -39,6 +39,21 @@ def test_a_controls_own_weight_counts(method):
     assert abs(effect(fit)) < 3 * fit.bse.iloc[0] < 0.6
 
 
+@pytest.mark.parametrize("method", [cm.OTCI(), cm.OTCI(calibrate=False), cm.Energy()], ids=repr)
+def test_a_row_that_stands_in_for_itself_counts_its_weight_once(method):
+    data = oversampled(2500)
+    fit = cm.ate("y ~ t | x + z", data, method, sampling_weights="w", adjust="none")
+    # The group is a quarter of the population. Counting weights twice would pull both means towards 0.2.
+    assert fit.means()["mean"].mean() == pytest.approx(np.average(data.y, weights=data.w), abs=0.05)
+
+
+def test_sinkhorn_weights_count_it_once_too():
+    # They rest on few rows, so they are judged by their own standard error, under a penalty that keeps it small.
+    data = oversampled(2500)
+    means = cm.ate("y ~ t | x + z", data, cm.OTW(penalty=0.002), sampling_weights="w").means()
+    assert (abs(means["mean"] - np.average(data.y, weights=data.w)) < 3 * means.std_error).all()
+
+
 def test_the_machines_arms_have_the_populations_mean():
     fit = cm.ato("y ~ t | x + z", oversampled(2500), "svm", sampling_weights="w")
     np.testing.assert_allclose(fit.means()["mean"], 3 * 0.25, atol=0.2)
