@@ -1,0 +1,98 @@
+"""Influence values are derivatives in the sampling weights, so a numerical derivative must give the same variance."""
+
+import numpy as np
+import pytest
+from support import study
+
+import pycausalmargin as cm
+
+MEAN, RISK, TIME = "y ~ t | age + score", "event ~ t | age + score", "Surv(time, status) ~ t | age + score"
+CAUSES, DOSE = "Surv(time, cause) ~ t | age + score", "y ~ dose | age + score"
+FIXED = {"method": "given", "weights": "given"}
+
+
+@pytest.fixture(scope="module")
+def varying():
+    data, rng = study(60, seed=4), np.random.default_rng(0)
+    data["y"] += 4 * data.t * data.score + data.dose * data.score
+    extra = {"given": rng.uniform(0.5, 2, 60), "cause": data.status * (1 + data.event), "years": rng.uniform(1, 3, 60)}
+    data = data.assign(
+        **extra, count=rng.poisson(np.exp(data.t * data.score / 2 + 1)), time=data.time + data.index / 1e4
+    )
+    return data.assign(entry=data.time * rng.uniform(-2, 0.5, 60).clip(0), lost=data.y.mask(data.index % 5 == 0))
+
+
+def jackknife(call, formula, data, options, step=1e-5):
+    def fit(weights):
+        return call(formula, data.assign(w=weights), sampling_weights="w", **options)
+
+    whole = fit(data.w)
+    slopes = np.array([fit(data.w * (1 + step * (data.index == row))).params - whole.params for row in data.index])
+    return whole.cov_params().to_numpy(), slopes.T @ slopes / step**2
+
+
+def name(value):
+    return getattr(value, "__name__", str(value))
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "options"),
+    [
+        (cm.ate, MEAN, {"method": "unadjusted"}),
+        (cm.att, MEAN, {"method": "aipw"}),
+        (cm.ate, RISK, {"method": "aipw", "measure": "odds_ratio"}),
+        (cm.ate, RISK, {"method": "ipw", "adjust": "linear"}),
+        (cm.ate, MEAN, {"method": "regression"}),
+        (cm.att, RISK, {"method": "regression", "measure": "ratio"}),
+        (cm.ate, RISK, {"method": "regression", "interactions": False}),
+        (cm.ato, "y ~ arm | age + score", {"method": "ipw"}),
+        (cm.ato, MEAN, {"method": "ipw", "adjust": "linear"}),
+        (cm.ate, "y ~ arm | age + score", {"method": "ebal"}),
+        (cm.atc, MEAN, {"method": "ebal", "adjust": "linear"}),
+        (cm.att, MEAN, {**FIXED, "adjust": "linear"}),
+        (cm.ato, RISK, {**FIXED, "adjust": "linear"}),
+        (cm.ate, "count ~ t | age + score", {"method": "ipw", "exposure": "years"}),
+        (cm.att, "count ~ t | age + score", {"method": "aipw", "exposure": "years", "measure": "rate_difference"}),
+        (cm.ate, "lost ~ t | age + score", {"method": "ipw", "missing": "weight"}),
+        (cm.att, "lost ~ t | age + score", {"method": "aipw", "missing": "weight"}),
+        (cm.ate, TIME, {"method": "cbps", "ties": "breslow"}),
+        (cm.att, TIME, {"method": "ipw"}),
+        (cm.att, TIME, {"method": "ipw", "hazard": "conditional"}),
+        (cm.ate, "Surv(entry, time, status) ~ t | age", {"method": "ipw", "measure": "rmst", "time": 1}),
+        (cm.att, CAUSES, {"method": "ipw", "cause": 2, "measure": "risk_ratio", "time": [0.5, 1]}),
+        (cm.att, TIME, {"method": "regression", "measure": "risk", "time": 1}),
+        (cm.ate, CAUSES, {"method": "regression", "cause": 1, "measure": "rmst", "time": 1.5}),
+        (cm.dose_response, DOSE, {"method": "ipw"}),
+        (cm.dose_response, DOSE, {"method": "ebal"}),
+        (cm.dose_response, DOSE, {"method": "ipw", "adjust": "linear"}),
+        (cm.dose_response, "Surv(time, status) ~ dose | age", {"method": "ipw"}),
+    ],
+    ids=name,
+)
+def test_smooth_estimators_have_the_infinitesimal_jackknifes_variance(varying, call, formula, options):
+    np.testing.assert_allclose(*jackknife(call, formula, varying, options), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "options"),
+    [
+        (cm.ate, CAUSES, {"method": "ipw", "cause": 1, "hazard": "subdistribution"}),
+        (cm.ate, TIME, {"method": "ipw", "censoring": "covariates"}),
+        (cm.ate, TIME, {"method": "aipw"}),
+        (cm.att, CAUSES, {"method": "aipw", "cause": 1, "measure": "risk", "time": 1}),
+        (cm.ate, CAUSES, {"method": "aipw", "cause": 1, "hazard": "subdistribution"}),
+        (cm.ate, "Surv(entry, time, status) ~ t | age + score", {"method": "aipw", "measure": "rmst", "time": 1}),
+    ],
+    ids=name,
+)
+def test_estimators_that_hold_a_minor_model_fixed_come_close(varying, call, formula, options):
+    # They leave out terms of order 1 / sqrt(n): those of a baseline hazard or a model of censoring.
+    ours, theirs = jackknife(call, formula, varying, options)
+    assert np.sqrt(ours[0, 0] / theirs[0, 0]) == pytest.approx(1, abs=1 / np.sqrt(len(varying)))
+
+
+@pytest.mark.parametrize("call", [cm.ate, cm.att])
+def test_over_identified_cbps(varying, call):
+    # Its solver's error would swamp a tiny step, so two larger ones are averaged.
+    both = [jackknife(call, MEAN, varying, {"method": "cbps", "over": True}, step) for step in (3e-3, -3e-3)]
+    np.testing.assert_allclose(*np.mean(both, axis=0), 1e-4)
