@@ -8,7 +8,9 @@ from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, UnsupportedError, collect
 from pycausalmargin.core.options import check_choice, check_known
 from pycausalmargin.core.progress import progress, running
-from pycausalmargin.frames.dataset import Dataset, Reading, read_dataset
+from pycausalmargin.frames.arrival import unpack_data
+from pycausalmargin.frames.dataset import Dataset, Reading
+from pycausalmargin.frames.intake import read_dataset
 from pycausalmargin.frames.rpy import RSource, formula_text, is_r_object
 from pycausalmargin.frames.source import FrameSource, Source
 from pycausalmargin.methods.base import Method
@@ -109,7 +111,8 @@ def design(
     """
     if misplaced := [name for name in options if name in Analysis.option_names()]:
         raise InputError(f"{misplaced[0]} belongs to the outcome stage. Give it to estimate().")
-    call = _Call.of(estimand, options)
+    data = unpack_data(data, options)
+    call = Call.of(estimand, options)
     recipe = call.recipe(method, overlap, options)
     if recipe.method.uses_outcome:
         raise UnsupportedError(f"{recipe.name} needs the outcome, so it has no design without one. Use att() or ate().")
@@ -139,7 +142,8 @@ def compare_methods(
 
     The options are those of `att` that belong to no method; give a method's own in its object.
     """
-    call = _Call.of(estimand, options)
+    data = unpack_data(data, options)
+    call = Call.of(estimand, options)
     check_known(options, _SHARED, "compare_methods")
     if call.reading.by or _is_imputed(data):
         raise UnsupportedError("compare_methods() takes one data set and no by=.")
@@ -163,7 +167,7 @@ def compare_methods(
 
 
 @dataclass(frozen=True)
-class _Call:
+class Call:
     """The options of a call that belong to no method."""
 
     estimand: str
@@ -172,7 +176,7 @@ class _Call:
     execution: Execution
 
     @classmethod
-    def of(cls, estimand: str, options: dict[str, Any]) -> "_Call":
+    def of(cls, estimand: str, options: dict[str, Any]) -> "Call":
         estimand = check_choice("estimand", estimand, _ESTIMANDS)
         return cls(estimand, Reading.take_from(options), Analysis.take_from(options), Execution.take_from(options))
 
@@ -189,13 +193,19 @@ class _Call:
         if is_r_object(formula) and not isinstance(data, RSource):
             formula = formula_text(formula)
         methods = [recipe.method for recipe in recipes]
-        named = self.reading.columns(methods, self.analysis.strata)
+        named = self.reading.columns(methods, self.analysis)
         # A column with a caliper stays among the covariates that "." stands for.
         calipers = {name for m in methods for key, name in m.number_columns().items() if key.startswith("caliper")}
         model = data.model(formula, [name for name in named if name not in calipers], has_outcome=has_outcome)
         sets = {name for method in methods for name in method.group_columns().get("sets", ())}
         dataset = read_dataset(
-            data, model, self.reading, named, sets, None if self.estimand == "dose" else self.estimand
+            data,
+            model,
+            self.reading,
+            named,
+            sets,
+            None if self.estimand == "dose" else self.estimand,
+            self.analysis.exposure,
         )
         return dataset if model.outcome is None else dataset.with_outcome(model.outcome, self.analysis)
 
@@ -205,7 +215,8 @@ def _is_imputed(data: Any) -> bool:
 
 
 def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, options: dict[str, Any]) -> Any:
-    call = _Call.of(estimand, options)
+    data = unpack_data(data, options)
+    call = Call.of(estimand, options)
     recipe = call.recipe(method, overlap, options)
     if _is_imputed(data) and len(data) < 2:
         raise InputError("A list of imputed data sets needs at least two.")
@@ -227,7 +238,7 @@ def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, 
 
 
 def _pool(
-    datasets: list[Dataset], recipe: Recipe, call: _Call, earlier: tuple[CausalMarginWarning, ...], prefix: str
+    datasets: list[Dataset], recipe: Recipe, call: Call, earlier: tuple[CausalMarginWarning, ...], prefix: str
 ) -> Fit | PooledFit:
     fits = []
     for number, dataset in enumerate(progress(datasets, "Imputations") if len(datasets) > 1 else datasets, 1):

@@ -82,6 +82,7 @@ class Count(Outcome):
     limits: ClassVar = (0.0, np.inf)
 
     exposure: Vector
+    exposure_name: str
 
     def check(self) -> None:
         """Refuse counts without an event."""

@@ -1,4 +1,4 @@
-"""From a source and a formula to a study, with one mask of complete rows for all inputs."""
+"""A study, its tie to the user's data, and the options that say how to read them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,27 +8,26 @@ import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.analysis import Analysis
-from pycausalmargin.core.arrays import Index, Mask, cross
+from pycausalmargin.core.arrays import Index, Mask, Vector, cross
 from pycausalmargin.core.errors import (
     CausalMarginWarning,
     DataError,
     FormulaError,
     InputError,
-    MissingDataWarning,
     listing,
-    warn,
 )
 from pycausalmargin.core.options import Options, check_choice, check_column, check_columns, check_count, option
-from pycausalmargin.core.outcome import TimeToEvent
+from pycausalmargin.core.outcome import Outcome, TimeToEvent
 from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Groups, Study
 from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.formula import Model
-from pycausalmargin.frames.matrix import build_covariates, check_covariate, fill_missing, plain_name
-from pycausalmargin.frames.roles import dose_terms, read_arms, read_outcome
-from pycausalmargin.frames.sampling import read_sampling_design
+from pycausalmargin.frames.matrix import plain_name
+from pycausalmargin.frames.outcome_options import as_count, censoring_covariates
+from pycausalmargin.frames.people import People, linked_people
+from pycausalmargin.frames.roles import read_outcome
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import Numbers, as_factor, as_groups, finite_numbers, refuse_variants
+from pycausalmargin.frames.values import as_factor, as_groups, finite_numbers, refuse_variants
 from pycausalmargin.methods.base import Method
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.plan import Plan
@@ -46,13 +45,15 @@ class Reading(Options):
     sampling_weights: str | None = option(None, check_column)
     cluster: str | None = option(None, check_column)
     survey_strata: str | None = option(None, check_column)
+    id: str | None = option(None, check_column)
     by: tuple[str, ...] | None = option(None, check_columns)
-    missing: str = option("drop", check_choice, ("drop", "raise", "indicator"))
+    missing: str = option("drop", check_choice, ("drop", "raise", "indicator", "weight"))
     seed: int = option(0, check_count, 0, 2**31 - 1)
 
-    def columns(self, methods: Sequence[Method], strata: tuple[str, ...] | None) -> list[str]:
+    def columns(self, methods: Sequence[Method], analysis: Analysis) -> list[str]:
         """Every column that an option names."""
-        named = [self.sampling_weights, self.cluster, self.survey_strata, *(self.by or ()), *(strata or ())]
+        named = [self.sampling_weights, self.cluster, self.survey_strata, self.id, analysis.exposure]
+        named += [*(self.by or ()), *(analysis.strata or ())]
         for method in methods:
             named += [
                 *method.number_columns().values(),
@@ -66,6 +67,7 @@ class Dataset:
     """A study and its tie to the user's data: ``rows`` gives each study row's position there.
 
     ``considered`` marks the rows before any were dropped, which is all of them unless this is a subgroup.
+    Where ``people`` have several rows, both hold one row of each person.
     """
 
     source: Source
@@ -77,6 +79,7 @@ class Dataset:
     considered: Mask
     missing: dict[str, Mask]
     subset: str = ""
+    people: People | None = None
 
     @property
     def _complete(self) -> Index | slice:
@@ -102,6 +105,12 @@ class Dataset:
     ) -> Plan:
         """Record a finished design of this dataset."""
         return Plan(self.study, recipe, self.focal, comparisons, self.provenance, warnings)
+
+    def on_rows(self, by_position: Vector) -> Vector:
+        """Give every row of a person the value at that person's own row. The array has a value for each position."""
+        if self.people is not None:
+            by_position[self.people.rows] = by_position[self.people.rows[self.people.first]][self.people.person]
+        return by_position
 
     def groups(self, names: Sequence[str]) -> Groups:
         """Cross some columns on the study's rows. A missing value gives -1."""
@@ -133,8 +142,7 @@ class Dataset:
 
     def with_outcome(self, variable: str, analysis: Analysis) -> "Dataset":
         """Add an outcome, unless its columns entered the design."""
-        outcome = read_outcome(self.source.value_on(variable, self._complete), variable, analysis.cause)
-        alert_codes(self.source, [variable], self._complete)
+        outcome = self._outcome(variable, analysis)
         used = {
             name for other in (self.model.treatment, *self.model.variables) for name in self.source.inputs(other)[0]
         }
@@ -148,7 +156,27 @@ class Dataset:
             if (codes < 0).any():
                 raise DataError(f"strata={listing(strata)} is missing in {(codes < 0).sum():,} rows of the design.")
             outcome = replace(outcome, strata=codes)
+        if (censoring := analysis.censoring or "").startswith("~") and isinstance(outcome, TimeToEvent):
+            terms = censoring_covariates(self.source, censoring, self._complete, len(self.rows))
+            outcome = replace(outcome, censoring_covariates=terms)
         return replace(self, study=replace(self.study, outcome=outcome))
+
+    def _outcome(self, variable: str, analysis: Analysis) -> Outcome:
+        source, rows = self.source, self._complete if self.people is None else self.people.rows
+        outcome = read_outcome(source.value_on(variable, rows), variable, analysis.cause)
+        alert_codes(source, [variable], rows)
+        if analysis.exposure and self.model.exposure:
+            raise InputError("Give the exposure once: as exposure=, or as an offset in the formula.")
+        if name := analysis.exposure or self.model.exposure:
+            exposure = source.column(name) if analysis.exposure else source.value(name)
+            outcome = as_count(outcome, exposure.take(rows), plain_name(name))
+        if self.people is not None:
+            return self.people.merged(outcome)
+        if self.model.outcome is None and find_people(source, self.model, self.reading, [], self.rows, variable):
+            raise DataError(
+                f"In {outcome.name} one person has several rows, which the design took for people. Give it id=."
+            )
+        return outcome
 
     def subgroups(self) -> dict[str, "Dataset"]:
         """Split by the columns of ``by``."""
@@ -164,75 +192,26 @@ class Dataset:
         for code, name in enumerate(groups.labels):
             inside = np.flatnonzero(groups.codes == code)
             considered = np.all([column.codes == column.codes[self.rows[inside[0]]] for column in columns], axis=0)
+            considered &= self.considered
             parts[name] = replace(
                 self, study=self.study.take(inside), rows=self.rows[inside], considered=considered, subset=name
             )
         return parts
 
 
-def read_dataset(
-    source: Source, model: Model, reading: Reading, named: list[str], optional: set[str], estimand: str | None
-) -> Dataset:
-    """Build the study. ``estimand`` is None for a dose, and ``optional`` columns may be missing."""
-    missing = _missing_rows(source, model, reading, [name for name in named if name not in optional])
-    n = len(source.index)
-    rows = np.flatnonzero(~np.any(list(missing.values()), axis=0)) if missing else np.arange(n)
-    counts = listing((f"{name} ({mask.sum():,})" for name, mask in missing.items()), 10)
-    if not len(rows):
-        raise DataError(f"None of the {n:,} rows is complete. Missing: {counts}.")
-    if missing and reading.missing == "raise":
-        raise DataError(f'Values are missing in {counts}. Use missing="drop" or "indicator", or impute them.')
-    if missing:
-        warn(MissingDataWarning(f"Dropped {n - len(rows):,} of {n:,} rows for missing values: {counts}."))
-    complete = rows if missing else slice(None)
-    values = {v: check_covariate(source.value_on(v, complete), v, is_dotted=v in model.dotted) for v in model.variables}
-    terms = [*model.terms, *(fill_missing(values) if reading.missing == "indicator" else ())]
-    treatment, focal = _read_treatment(source, model, reading, complete, estimand)
-    alert_codes(source, model.variables, complete)
-    if estimand is None:
-        alert_codes(source, [model.treatment], complete, are_numbers=True)
-    sampling = np.ones(len(rows))
-    if reading.sampling_weights:
-        sampling = finite_numbers(source.column(reading.sampling_weights).take(complete), reading.sampling_weights)
-        sampling = sampling / sampling.mean() if np.ptp(sampling) else np.ones(len(rows))
-    design = read_sampling_design(source, reading.cluster, reading.survey_strata, rows)
-    covariates = build_covariates(terms, values, len(rows)).pruned()
-    study = Study(covariates, **treatment, sampling=sampling, sampling_design=design, seed=reading.seed)
-    return Dataset(source, model, reading, study, focal, rows, np.ones(n, dtype=bool), missing)
-
-
-def _missing_rows(source: Source, model: Model, reading: Reading, columns: list[str]) -> dict[str, Mask]:
-    if not len(source.index):
-        raise DataError("The data have no rows.")
-    covariates = model.variables
-    treatment_inputs = source.inputs(model.treatment)[0]
-    if repeated := [v for v in covariates if treatment_inputs and treatment_inputs <= source.inputs(v)[0]]:
-        raise FormulaError(f"The covariate {repeated[0]} contains the treatment. Leave it out; for subgroups use by=.")
-    required = [model.outcome, model.treatment, *(covariates if reading.missing != "indicator" else ())]
-    masks = {plain_name(variable): source.value(variable).missing for variable in required if variable}
-    masks |= {name: source.column(name).missing for name in columns}
-    if name := reading.sampling_weights:
-        weights = finite_numbers(source.column(name), name)
-        if negative := int((weights < 0).sum()):
-            raise DataError(f"{name} has {negative:,} negative values, and sampling weights cannot be negative.")
-        masks[f"{name} = 0"] = weights == 0
-    return {name: mask for name, mask in masks.items() if mask.any()}
-
-
-def _read_treatment(
-    source: Source, model: Model, reading: Reading, rows: Index | slice, estimand: str | None
-) -> tuple[dict[str, Any], int | None]:
-    value = source.value_on(model.treatment, rows)
-    name = plain_name(model.treatment)
-    if estimand is not None:
-        arms, focal = read_arms(value, name, estimand, reading.treated, reading.reference)
-        return {"treatment": arms.codes, "treatment_name": name, "arms": arms.levels}, focal
-    if reading.treated is not None or reading.reference is not None:
-        raise InputError("treated= and reference= are for arms. For a dose use fit.contrast(high, low).")
-    dose, terms = finite_numbers(value.as_typed() if isinstance(value, Numbers) else value, name), None
-    if isinstance(value, Numbers) and dose.ndim > 1:
-        variable = source.first_argument(model.treatment)
-        doses = source.value_on(variable, rows)
-        dose = finite_numbers(doses.as_typed() if isinstance(doses, Numbers) else doses, variable)
-        terms, name = dose_terms(dose, value, name), plain_name(variable)
-    return {"treatment": dose, "treatment_name": name, "arms": (), "dose_terms": terms}, None
+def find_people(
+    source: Source, model: Model, reading: Reading, named: list[str], rows: Index, outcome: str | None
+) -> People | None:
+    """Who has several rows. ``named`` columns, like the formula's variables, must not change within a person."""
+    if reading.id is None and outcome is None:
+        return None
+    baseline = {plain_name(variable): source.value(variable) for variable in (model.treatment, *model.variables)}
+    if reading.id is not None:
+        labels = as_groups(source.column(reading.id).take(rows), reading.id)
+        people: People | None = People.of(rows, labels.codes, labels)
+    else:
+        clusters = source.column(reading.cluster) if reading.cluster else None
+        people = linked_people(source.value(str(outcome)), baseline, clusters, rows)
+    if people is not None:
+        people.refuse_changes(baseline | {name: source.column(name) for name in named})
+    return people

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 
 from pycausalmargin.core.errors import FormulaError
 from pycausalmargin.frames.algebra import expand
-from pycausalmargin.frames.syntax import parse, quote, tokenize
+from pycausalmargin.frames.syntax import Node, parse, quote, tokenize
 
 
 @dataclass(frozen=True)
 class Model:
-    """A formula's parts, as the source text of their variables. ``dotted`` are those that only ``.`` brought in."""
+    """A formula's parts, as the source text of their variables. ``dotted`` are those that only ``.`` brought in.
+
+    ``exposure`` is the ``x`` of a term ``offset(log(x))``.
+    """
 
     text: str
     outcome: str | None
     treatment: str
     terms: tuple[tuple[str, ...], ...]
     dotted: frozenset[str] = frozenset()
+    exposure: str | None = None
 
     @property
     def variables(self) -> list[str]:
@@ -44,7 +48,28 @@ def read_formula(text: object, columns: Sequence[str], named: Collection[str], *
     others = tuple(quote(column) for column in columns if column not in taken)
     has_dot = any(token.text == "." for token in tokenize(covariates))
     terms, written = expand(covariates, others if has_dot else ())
-    return Model(" ".join(text.split()), outcome, treatment, terms, frozenset(others if has_dot else ()) - written)
+    offsets = [term for term in terms if any(_is_call(parse(variable), "offset") for variable in term)]
+    exposure = _exposure(offsets) if offsets else None
+    unwanted = [
+        *offsets,
+        *((quote(name),) for name in (parse(exposure).names() if exposure else ()) if quote(name) not in written),
+    ]
+    terms = tuple(term for term in terms if term not in unwanted)
+    dotted = frozenset(others if has_dot else ()) - written
+    return Model(" ".join(text.split()), outcome, treatment, terms, dotted, exposure)
+
+
+def _is_call(node: Node, function: str) -> bool:
+    return node.kind == "call" and node.value == function and len(node.arguments) == 1 and not node.named
+
+
+def _exposure(offsets: list[tuple[str, ...]]) -> str:
+    inner = parse(offsets[0][0]).arguments[0] if len(offsets) == len(offsets[0]) == 1 else None
+    if inner is None or not _is_call(inner, "log"):
+        raise FormulaError(
+            "The only offset that is read is one term offset(log(x)), where x is the exposure of a count."
+        )
+    return inner.arguments[0].source
 
 
 def _split(text: str, symbol: str) -> list[str]:

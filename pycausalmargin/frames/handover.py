@@ -73,8 +73,9 @@ class Handover(Source):
         """The terms that R found."""
         packed = self._packed
         terms = tuple(_texts(term) for term in packed["terms"] or ())
+        dotted = frozenset(_texts(packed["dotted"]))
         return Model(
-            packed["formula"], packed.get("outcome"), packed["treatment"], terms, frozenset(_texts(packed["dotted"]))
+            packed["formula"], packed.get("outcome"), packed["treatment"], terms, dotted, packed.get("exposure")
         )
 
     def column(self, name: str) -> Numbers | Factor:

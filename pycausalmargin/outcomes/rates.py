@@ -43,11 +43,11 @@ class RateDifference(Measure):
 
     def wording(self, study: Study) -> str:
         """Name the unit of exposure."""
-        return f"rate difference per unit of {self.analysis.exposure}"
+        return f"rate difference per unit of {_exposure_name(study)}"
 
     def curve_label(self, study: Study) -> str:
         """The rate."""
-        return f"{study.observed.name} per unit of {self.analysis.exposure}"
+        return f"{study.observed.name} per unit of {_exposure_name(study)}"
 
 
 class RateRatio(RateDifference):
@@ -58,4 +58,9 @@ class RateRatio(RateDifference):
 
     def wording(self, study: Study) -> str:
         """Name the exposure."""
-        return f"rate ratio, with {self.analysis.exposure} as the exposure"
+        return f"rate ratio, with {_exposure_name(study)} as the exposure"
+
+
+def _exposure_name(study: Study) -> str:
+    assert isinstance(study.outcome, Count)
+    return study.outcome.exposure_name

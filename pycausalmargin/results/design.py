@@ -84,7 +84,7 @@ class Design(Summarised):
     def _series(self, name: str, values: Vector, *, outside: Any, missing: Any) -> pd.Series:
         spread = np.full(len(self.dataset.source.index), missing, dtype=values.dtype)
         spread[self.dataset.rows], spread[self._positions] = outside, values
-        return pd.Series(spread, self.dataset.source.index, name=name)
+        return pd.Series(self.dataset.on_rows(spread), self.dataset.source.index, name=name)
 
     def _need_covariates(self) -> None:
         if not self.plan.study.covariates.columns:

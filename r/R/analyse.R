@@ -4,6 +4,8 @@ named_columns <- function(options, with_calipers = TRUE) {
   own <- options[intersect(names(options), column_options)]
   if (isTRUE(own[["distance"]] %in% c("logit", "probability", "mahalanobis"))) own$distance <- NULL
   calipers <- if (with_calipers) setdiff(names(options[["caliper"]]), "score")
+  censoring <- options[["censoring"]]
+  if (with_calipers && isTRUE(grepl("^ *~", censoring))) calipers <- c(calipers, setdiff(all.vars(str2lang(censoring)), "."))
   nested <- lapply(Filter(is.list, options[!names_or_blanks(options) %in% mapping_options]), named_columns, with_calipers)
   as.character(unique(unlist(c(Filter(is.character, own), calipers, nested))))
 }

@@ -172,6 +172,20 @@ split_formula <- function(formula, has_outcome) {
   parts
 }
 
+# The x of a term offset(log(x)).
+exposure_in <- function(offsets) {
+  if (!length(offsets)) return(NULL)
+  inner <- offsets[[1]][[2]]
+  if (length(offsets) > 1 || !is_call_to(inner, "log") || length(inner) != 2) {
+    fail("The only offset that is read is one term offset(log(x)), where x is the exposure of a count.")
+  }
+  inner[[2]]
+}
+
+written_terms <- function(covariates) {
+  attr(stats::terms(stats::as.formula(call("~", covariates)), allowDotAsName = TRUE), "term.labels")
+}
+
 hand_over <- function(formula, data, named, has_outcome, columns = named) {
   if (!is.data.frame(data)) fail("data must be a data frame, not a ", class(data)[1], ".", type = "InputError")
   if (!nrow(data)) fail("The data have no rows.", type = "DataError")
@@ -186,8 +200,10 @@ hand_over <- function(formula, data, named, has_outcome, columns = named) {
   expressions <- as.list(attr(terms, "variables"))[-1]
   labels <- vapply(expressions, label_of, "")
   membership <- lapply(seq_along(attr(terms, "term.labels")), function(at) labels[attr(terms, "factors")[, at] > 0])
-  is_used <- labels %in% unlist(membership) | seq_along(labels) %in% attr(terms, "offset")
-  expressions <- c(expressions[is_used], parts$treatment, parts$outcome)
+  exposure <- exposure_in(expressions[attr(terms, "offset")])
+  unwanted <- setdiff(all.vars(exposure), written_terms(parts$covariates))
+  membership <- Filter(function(term) !(length(term) == 1 && term %in% unwanted), membership)
+  expressions <- c(expressions[labels %in% unlist(membership)], exposure, parts$treatment, parts$outcome)
   variables <- lapply(expressions, evaluate_variable, data, environment(formula))
   names(variables) <- vapply(expressions, label_of, "")
   dose <- NULL
@@ -202,7 +218,8 @@ hand_over <- function(formula, data, named, has_outcome, columns = named) {
   dotted <- lapply(setdiff(others, all.vars(parts$covariates)), function(name) label_of(as.name(name)))
   list(
     formula = label_of(formula), n_rows = as.double(nrow(data)), outcome = if (has_outcome) label_of(parts$outcome),
-    treatment = label_of(parts$treatment), dose = dose, terms = lapply(membership, as.list),
+    treatment = label_of(parts$treatment), dose = dose, exposure = if (length(exposure)) label_of(exposure),
+    terms = lapply(membership, as.list),
     dotted = dotted, variables = variables, columns = pack_columns(data, columns)
   )
 }
