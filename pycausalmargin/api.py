@@ -177,16 +177,19 @@ class Call:
 
     @classmethod
     def of(cls, estimand: str, options: dict[str, Any]) -> "Call":
+        """Take the shared options out of ``options``."""
         estimand = check_choice("estimand", estimand, _ESTIMANDS)
         return cls(estimand, Reading.take_from(options), Analysis.take_from(options), Execution.take_from(options))
 
     def recipe(self, method: Any, overlap: Any, options: dict[str, Any]) -> Recipe:
+        """The method and the overlap stage, which take the options that are left."""
         is_dose = self.estimand == "dose"
         return make_recipe(
             "ATE" if is_dose else self.estimand, method, overlap, options, is_dose=is_dose, known=_SHARED
         )
 
     def read(self, formula: Any, data: Any, recipes: list[Recipe], *, has_outcome: bool) -> Dataset:
+        """Read the columns that the formula and the options name."""
         if not isinstance(data, Source):
             # A design outlives the call, so it keeps its own copy of the data that `estimate` will read.
             data = RSource(data) if is_r_object(data) else FrameSource(data, snapshot=not has_outcome)

@@ -159,7 +159,7 @@ class Dataset:
         if (censoring := analysis.censoring or "").startswith("~") and isinstance(outcome, TimeToEvent):
             terms = censoring_covariates(self.source, censoring, self._complete, len(self.rows))
             outcome = replace(outcome, censoring_covariates=terms)
-        return replace(self, study=replace(self.study, outcome=outcome))
+        return replace(self, model=replace(self.model, outcome=variable), study=replace(self.study, outcome=outcome))
 
     def _outcome(self, variable: str, analysis: Analysis) -> Outcome:
         source, rows = self.source, self._complete if self.people is None else self.people.rows
@@ -172,7 +172,7 @@ class Dataset:
             outcome = as_count(outcome, exposure.take(rows), plain_name(name))
         if self.people is not None:
             return self.people.merged(outcome)
-        if self.model.outcome is None and find_people(source, self.model, self.reading, [], self.rows, variable):
+        if variable != self.model.outcome and find_people(source, self.model, self.reading, [], self.rows, variable):
             raise DataError(
                 f"In {outcome.name} one person has several rows, which the design took for people. Give it id=."
             )

@@ -104,6 +104,8 @@ def estimate_effects(
     for comparison in comparisons:
         with about(comparison.name, len(comparisons)):
             comparison = _with_outcome(comparison, study)
+            if measure.analysis.hazard == "within_sets":  # its balance is that of the sets
+                comparison = _uncalibrated(comparison)
             check_units(comparison.sample)
             parts.append(_result(comparison, recipe, measure))
             measure.check_assumptions(comparison.sample)

@@ -6,10 +6,10 @@ Of equally good points the earliest wins, and each node knows its earliest, so t
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.solvers.compiled import compiled
 
 _LEAF_POINTS_PER_COLUMN = 16  # boxes prune less in more dimensions, where long vectorised scans pay
 _LARGEST_LEAF = 256
@@ -51,7 +51,7 @@ def plant(points: Matrix, offsets: Vector, widths: Vector, reach: float) -> BoxT
     return tree
 
 
-@numba.njit(cache=True)
+@compiled()
 def _split(points: Matrix, stretch: Vector, edges: Index) -> Index:
     rows, step = np.arange(len(points)), len(edges) - 1
     while step > 1:
@@ -70,13 +70,13 @@ def _split(points: Matrix, stretch: Vector, edges: Index) -> Index:
     return rows
 
 
-@numba.njit(cache=True)
+@compiled()
 def _summarise_all(tree: BoxTree) -> None:
     for node in range(len(tree.cheapest) - 1, 0, -1):
         _summarise(tree, node)
 
 
-@numba.njit(cache=True, inline="always")
+@compiled(inline="always")
 def _summarise(tree: BoxTree, node: int) -> None:
     """Set a node's box, least offset and earliest row from its points or its children."""
     leaf, left, right = node - len(tree.starts), 2 * node, 2 * node + 1
@@ -98,7 +98,7 @@ def _summarise(tree: BoxTree, node: int) -> None:
     tree.cheapest[node], tree.earliest[node] = cheapest, earliest
 
 
-@numba.njit(cache=True)
+@compiled()
 def _remove(tree: BoxTree, at: int) -> None:
     leaf = int(np.searchsorted(tree.starts, at, side="right")) - 1
     last = tree.stops[leaf] = tree.stops[leaf] - 1
@@ -111,7 +111,7 @@ def _remove(tree: BoxTree, at: int) -> None:
         node //= 2
 
 
-@numba.njit(cache=True, inline="always")
+@compiled(inline="always")
 def _bound(low: Matrix, high: Matrix, node: int, query: Vector, widths: Vector, reach: float) -> float:
     """The least distance from the query to a permitted point of a node, or infinity."""
     d, square = len(query) - len(widths), 0.0
@@ -124,7 +124,7 @@ def _bound(low: Matrix, high: Matrix, node: int, query: Vector, widths: Vector, 
     return np.sqrt(square) if np.sqrt(square) <= reach else np.inf
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def search(tree: BoxTree, queries: Matrix, k: int, remove: bool) -> tuple[Index, Matrix]:
     """For each query in turn, find the ``k`` permitted points with the least distance plus offset.
 

@@ -1,14 +1,14 @@
 """The best place to break a straight line in two."""
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.solvers.compiled import compiled
 
 _FEWEST_ROWS = 8
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def best_cuts(factor: Vector, residual: Vector, orders: Index, values: Matrix) -> tuple[Vector, Vector]:
     """For each column ``x``, cut the regression of ``residual`` on ``factor`` and ``factor * x`` where it gains most.
 
@@ -48,7 +48,7 @@ def best_cuts(factor: Vector, residual: Vector, orders: Index, values: Matrix) -
     return gains, cuts
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy", inline="always")
+@compiled(fastmath=True, error_model="numpy", inline="always")
 def _explained(s0: float, s1: float, s2: float, r0: float, r1: float) -> float:
     """What a line explains, from the sums of ``u^2 x^k`` and of ``u r x^k``. The slight ridge allows a constant x."""
     size = 1 / (s0 + 1e-9)

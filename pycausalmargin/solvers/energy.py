@@ -6,11 +6,11 @@ by moving weight between two rows of a group at a time (sequential minimal optim
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.progress import progress
+from pycausalmargin.solvers.compiled import compiled
 
 _CELLS_PER_CALL = 5e8  # a fraction of a second, so that Ctrl-C gets through
 _MOVES_PER_ROW = 2_000
@@ -26,7 +26,7 @@ class SimplexSolution:
     converged: bool
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _distances(columns: Matrix, point: Vector, out: Vector) -> None:
     for i in range(len(out)):
         out[i] = 0.0
@@ -38,7 +38,7 @@ def _distances(columns: Matrix, point: Vector, out: Vector) -> None:
         out[i] = np.sqrt(out[i])
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_distances(columns: Matrix, points: Matrix, weights: Vector, total: Vector) -> None:
     row = np.empty(len(total))
     for j in range(len(points)):
@@ -80,7 +80,7 @@ def minimise_energy(x: Matrix, bounds: Index, coupling: Matrix, linear: Vector, 
     return SimplexSolution(weights, residual, n_moves, residual <= tol)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _move(
     points: Matrix, columns: Matrix, bounds: Index, coupling: Matrix, weights: Vector, gradient: Vector,
     tol: float, budget: int,

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, rank_rows, stable_order
 from pycausalmargin.solvers.calipers import Calipers, search_tree
+from pycausalmargin.solvers.compiled import compiled
 
 
 def greedy_match(
@@ -52,7 +52,7 @@ def take_turns(partners: Index, keys: list[Vector]) -> Index:
     return shared
 
 
-@numba.njit(cache=True)
+@compiled()
 def _on_line(
     position: Vector, strata: Index, is_free: Mask, queue: Index, ratio: int, reach: float, reuse: bool
 ) -> Index:
@@ -80,7 +80,7 @@ def _on_line(
     return found
 
 
-@numba.njit(cache=True)
+@compiled()
 def _next_free(pointers: Index, start: int) -> int:
     """Follow the pointers to a free place or off the end, and shorten the path behind."""
     end = start

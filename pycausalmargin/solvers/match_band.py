@@ -3,11 +3,11 @@
 Uncrossing two pairs neither lengthens them nor breaks the caliper, so some optimum keeps both lists in order.
 """
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Vector
 from pycausalmargin.core.errors import SizeLimitError
+from pycausalmargin.solvers.compiled import compiled
 
 MOST_CANDIDATES = 10**9  # each takes a byte
 _SKIP_SLOT, _SKIP_CONTROL, _MATCH = 0, 1, 2
@@ -32,7 +32,7 @@ def align(slots: Vector, priority: Index, controls: Vector, caliper: float) -> I
     return _align(slots, priority, controls, low, high, starts)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _align(slots: Vector, priority: Index, controls: Vector, low: Index, high: Index, starts: Index) -> Index:
     # loss[j], total[j]: minus the priority, and the distance, of the best matching so far with the first j controls.
     loss, total = np.zeros(len(controls) + 1, np.int64), np.zeros(len(controls) + 1)

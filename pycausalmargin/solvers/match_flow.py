@@ -7,12 +7,12 @@ have their most. Without upper bounds this is the minimum-weight edge cover.
 
 import heapq
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, sorted_distinct
 from pycausalmargin.core.progress import progress
 from pycausalmargin.solvers.calipers import Calipers
+from pycausalmargin.solvers.compiled import compiled
 from pycausalmargin.solvers.neighbours import found_pairs
 
 _PER_POINT = 8
@@ -72,12 +72,12 @@ def _price(
     return np.append(first, more_first), np.append(second, more_second) + n_first, False
 
 
-@numba.njit(cache=True)
+@compiled()
 def _tolerance(prices: Vector) -> float:
     return 1e-11 + 1e-13 * np.abs(prices).max()
 
 
-@numba.njit(cache=True)
+@compiled()
 def _lower_prices(first: Index, second: Index, cost: Vector, amounts: Index, prices: Vector) -> None:
     """Make every reduced cost non-negative, and release the pairs that are then no longer tight."""
     tolerance = _tolerance(prices) / 2
@@ -92,7 +92,7 @@ def _lower_prices(first: Index, second: Index, cost: Vector, amounts: Index, pri
             amounts[pair] = 0
 
 
-@numba.njit(cache=True)
+@compiled()
 def _adjacency(first: Index, second: Index, cost: Vector, n: int) -> tuple[Index, Index, Index, Vector]:
     starts = np.zeros(n + 2, np.int64)
     for pair in range(len(cost)):
@@ -111,7 +111,7 @@ def _adjacency(first: Index, second: Index, cost: Vector, n: int) -> tuple[Index
     return starts, partners, pairs, lengths
 
 
-@numba.njit(cache=True)
+@compiled()
 def _serve(
     queue: Index, starts: Index, partners: Index, pairs: Index, lengths: Vector, amounts: Index,
     prices: Vector, degrees: Index, low: Index, high: Index, ceiling: Vector,
@@ -179,7 +179,7 @@ def _serve(
     return len(queue)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _augment(
     source: int, end: int, parent: Index, parent_pair: Index, own_side: Index, amounts: Index,
     prices: Vector, degrees: Index, low: Index, high: Index,

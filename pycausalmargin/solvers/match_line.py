@@ -2,13 +2,13 @@
 
 import heapq
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Vector
+from pycausalmargin.solvers.compiled import compiled
 
 
-@numba.njit(cache=True)
+@compiled()
 def cover_line(position: Vector, side: Mask, caliper: float) -> tuple[Index, Index]:
     """Join every point to the other group at the least total distance, in linear time.
 
@@ -66,12 +66,12 @@ def cover_line(position: Vector, side: Mask, caliper: float) -> tuple[Index, Ind
     return left[:count], right[:count]
 
 
-@numba.njit(cache=True)
+@compiled()
 def _cheaper(one: tuple[float, int], other: tuple[float, int]) -> tuple[float, int]:
     return one if one[0] <= other[0] else other
 
 
-@numba.njit(cache=True)
+@compiled()
 def _most_pairs(position: Vector, edge: int, high: int, caliper: float) -> int:
     """The most points on each side of ``edge`` that can be paired in order within the caliper."""
     low = high if caliper == np.inf else 0
@@ -83,7 +83,7 @@ def _most_pairs(position: Vector, edge: int, high: int, caliper: float) -> int:
     return low
 
 
-@numba.njit(cache=True)
+@compiled()
 def line_degrees(position: Vector, side: Mask, low: Index, high: Index) -> Index:
     """Choose how many partners each point has, between its bounds, at the least total distance.
 
@@ -110,7 +110,7 @@ def line_degrees(position: Vector, side: Mask, low: Index, high: Index) -> Index
     return degrees
 
 
-@numba.njit(cache=True)
+@compiled()
 def _add_kink(
     source: list[tuple[int, float]], other: list[tuple[int, float]], key: int, span: int, slope: float
 ) -> None:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, distinct_rows, order_by, stable_order
 from pycausalmargin.solvers.calipers import Calipers
+from pycausalmargin.solvers.compiled import compiled
 from pycausalmargin.solvers.match_band import align
 from pycausalmargin.solvers.match_flow import cheapest_flow
 from pycausalmargin.solvers.match_line import cover_line, line_degrees
@@ -172,7 +172,7 @@ def _deal(ends: Index, node: Index) -> Index:
     return rows
 
 
-@numba.njit(cache=True)
+@compiled()
 def _needed(first: Index, second: Index, low: Index) -> Mask:
     """Drop pairs that both ends can spare. At an optimum they have length zero; what remains are stars."""
     spare, needed = -low, np.ones(len(first), np.bool_)

@@ -5,12 +5,12 @@ Library trees cannot add the price. Points are cut into boxes; a box is skipped 
 better pair, the rest are screened in float32, and whatever passes is evaluated in float64.
 """
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
 from pycausalmargin.core.progress import progress
 from pycausalmargin.core.threads import allowed_threads, thread_map
+from pycausalmargin.solvers.compiled import compiled
 
 _BOX = 128
 _BATCH = 32
@@ -28,7 +28,7 @@ def spatial_order(points: Matrix) -> Index:
     return order
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _halve(points: Matrix, order: Index, spans: Index) -> Index:
     halves, count = np.empty((2 * len(spans), 2), np.int64), 0
     for span in range(len(spans)):
@@ -107,13 +107,13 @@ def nearest(
     return found, values
 
 
-@numba.njit(cache=True)
+@compiled()
 def _slack(d: int) -> float:
     """Shrinking squared norms by this factor covers the rounding of a float32 dot product."""
     return 1 - 1.2e-7 * (d + 8)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _pack(points: Matrix, offsets: Vector) -> tuple[Matrix, Matrix, Matrix, Matrix, Matrix, Vector]:
     n, d = points.shape
     n_boxes = (n + _BOX - 1) // _BOX
@@ -135,7 +135,7 @@ def _pack(points: Matrix, offsets: Vector) -> tuple[Matrix, Matrix, Matrix, Matr
     return tiles, norms, prices, low, high, cheapest
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _box_bounds(
     query: Vector, low: Matrix, high: Matrix, cheapest: Vector, squared: bool, reach: float, bounds: Vector
 ) -> None:
@@ -151,7 +151,7 @@ def _box_bounds(
         bounds[box] = distance + cheapest[box] if bounds[box] <= reach * reach * 1.000001 else _FAR
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@compiled(fastmath=True, inline="always")
 def _screen(
     tiles: Matrix, norms: Matrix, prices: Matrix, box: int, scaled: Matrix, q: int,
     bound: float, squared: bool, excess: Vector,
@@ -182,7 +182,7 @@ def _screen(
     return passed
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def _search(
     queries: Matrix, points: Matrix, offsets: Vector, tiles: Matrix, norms: Matrix, prices: Matrix,
     low: Matrix, high: Matrix, cheapest: Vector, squared: bool, reach: float, found: Index, values: Matrix,

@@ -8,11 +8,11 @@ starting from the Hessian of a few rows, so that a step costs two passes over th
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, weighted_square
 from pycausalmargin.core.errors import ConvergenceError
+from pycausalmargin.solvers.compiled import compiled
 
 _PILOT_ROWS_PER_TERM = 4
 _FEWEST_PILOT_ROWS, _MOST_PILOT_ROWS = 500, 20_000
@@ -82,7 +82,7 @@ class Terms:
         return np.concatenate([mass @ self.columns, above[self._cuts], products[self._pairs]])
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_scores(groups: Matrix, heights: Matrix, factors: Matrix, form: Matrix, scores: Vector) -> None:
     for start in range(0, len(scores), 1024):
         part = factors[start : start + 1024]
@@ -96,7 +96,7 @@ def _add_scores(groups: Matrix, heights: Matrix, factors: Matrix, form: Matrix, 
             scores[start + i] += total
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_totals(groups: Matrix, by_group: Matrix, factors: Matrix, products: Matrix, mass: Vector) -> None:
     for start in range(0, len(mass), 1024):
         part = factors[start : start + 1024]

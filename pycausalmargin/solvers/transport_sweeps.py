@@ -4,13 +4,13 @@ Minimises ``sum(cost * mass) + gamma * sum(w * (log(w / size) - 1))``, where ``w
 and each column's sum is fixed. Pairs are stored by column: column ``j`` owns ``starts[j]:starts[j + 1]``.
 """
 
-import numba
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.solvers.compiled import compiled
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def pair_costs(starts: Index, rows: Index, left: Matrix, right: Matrix, row_terms: Vector) -> Vector:
     """Evaluate the low-rank cost ``row_terms[i] + left[i] . right[j]`` on the listed pairs."""
     cost = np.empty(len(rows))
@@ -24,7 +24,7 @@ def pair_costs(starts: Index, rows: Index, left: Matrix, right: Matrix, row_term
     return cost
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def column_totals(starts: Index, rows: Index, mass: Vector, features: Matrix) -> Matrix:
     """Return ``T' features``."""
     totals = np.zeros((len(starts) - 1, features.shape[1]))
@@ -36,7 +36,7 @@ def column_totals(starts: Index, rows: Index, mass: Vector, features: Matrix) ->
     return totals
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def sweep(
     starts: Index, rows: Index, cost: Vector, start_mass: Vector, sizes: Vector, demand: Vector,
     gamma: float, n_sweeps: int,
@@ -84,7 +84,7 @@ def sweep(
     return mass
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _fill_columns(
     starts: Index, rows: Index, appeal: Vector, mass: Vector, held: Vector, demand: Vector, overshoot: float
 ) -> None:
@@ -123,7 +123,7 @@ def _fill_columns(
             held[rows[pair]] = rest[pair] + mass[pair]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def column_prices(starts: Index, rows: Index, cost: Vector, mass: Vector, row_prices: Vector) -> Vector:
     """Average ``cost + row price`` over the mass of each column."""
     prices = np.empty(len(starts) - 1)
@@ -136,7 +136,7 @@ def column_prices(starts: Index, rows: Index, cost: Vector, mass: Vector, row_pr
     return prices
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def highest_bids(starts: Index, rows: Index, cost: Vector, prices: Vector, n_rows: int) -> Vector:
     """For each row, the largest ``column price - cost`` among its pairs."""
     bids = np.full(n_rows, -np.inf)

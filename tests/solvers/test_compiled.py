@@ -1,11 +1,13 @@
+import pkgutil
 import subprocess
 import sys
 
 import numpy as np
 
+from pycausalmargin import solvers
 from pycausalmargin.solvers.risk_sets import RiskSets
 
-MODULES = ["risk_sets"]
+MODULES = [module.name for module in pkgutil.iter_modules(solvers.__path__)]
 # numba tries each of these locators for a writable folder, so with none it is as if all were read-only.
 NOWHERE_TO_WRITE = "import numba.core.caching as c; c.CacheImpl._locator_classes = []"
 
