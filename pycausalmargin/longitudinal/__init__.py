@@ -1,0 +1,1 @@
+"""Treatments that change over time: marginal structural models, and the effects of strategies."""
