@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import linprog
-from support import effect, study
+from support import effect
 
 import pycausalmargin as cm
 from pycausalmargin.core.sampling import assign_folds
@@ -45,12 +45,11 @@ def test_failed_resamples_are_counted(data):
 
 @pytest.mark.parametrize("method", ["otci", "full", "margin"])
 def test_matching_is_half_sampled(data, method):
-    options = {"method": method, "adjust": "linear"}
-    fit = cm.att(FORMULA, data, cov_type="bootstrap", n_boot=60, **options)
+    # Within two strata each method is the stratified difference of means, whose variance ipw gives.
+    formula = "y ~ t | I(score > 0)"
+    fit = cm.att(formula, data, method, overlap=None, adjust="none", cov_type="bootstrap", n_boot=200)
     assert "half-sampling" in str(fit.summary())
-    spread = np.std([effect(cm.att(FORMULA, study(seed=seed), **options)) for seed in range(1, 61)], ddof=1)
-    # Each figure has a Monte Carlo error of 9%, and half-samples may count the noise of matching twice.
-    assert 0.7 < fit.bse.iloc[0] / spread < 1.3 * np.sqrt(2)
+    assert fit.bse.iloc[0] == pytest.approx(cm.att(formula, data, "ipw").bse.iloc[0], rel=3 / np.sqrt(2 * 200))
 
 
 def test_units_share_a_fold():
@@ -89,6 +88,28 @@ def test_e_values(data):
     for measure in ("ratio", "difference"):
         row = cm.ate("event ~ t", data, "unadjusted", measure=measure).sensitivity().e_values.iloc[0]
         np.testing.assert_allclose([row.e_value, row.e_value_interval], expected)
+
+
+def test_the_e_value_of_an_odds_ratio_comes_from_the_two_risks():
+    data = {"t": np.repeat([0, 1], 200), "y": np.append(np.arange(200) < 160, np.arange(200) < 190)}
+    found = cm.ate("y ~ t", data, "unadjusted", measure="odds_ratio").sensitivity().e_values.e_value.iloc[0]
+    assert found == pytest.approx(e_value(0.95 / 0.80))
+
+
+def test_the_e_value_of_a_hazard_ratio_allows_for_the_risk_that_drop_out_hides():
+    rng, t = np.random.default_rng(0), np.repeat([0, 1], 4000)
+    onset, leaving = rng.exponential(1 / np.where(t, 0.89, 0.315)), np.minimum(rng.exponential(0.2, 8000), 1)
+    data = {"t": t, "time": np.minimum(onset, leaving), "status": onset < leaving}
+    assert data["status"].mean() < 0.15
+    fit = cm.ate("Surv(time, status) ~ t", data, "unadjusted")
+    ratio = np.exp(effect(fit))
+    common = (1 - 0.5 ** np.sqrt(ratio)) / (1 - 0.5 ** np.sqrt(1 / ratio))  # VanderWeele (2020)
+    assert fit.sensitivity().e_values.e_value.iloc[0] == pytest.approx(e_value(common))
+
+
+def test_rosenbaum_bounds_need_independent_rows(data):
+    assert cm.att(FORMULA, data, "full").sensitivity().rosenbaum is not None
+    assert cm.att(FORMULA, data, "full", cluster="site").sensitivity().rosenbaum is None
 
 
 def test_rosenbaum_bounds_for_pairs():

@@ -60,6 +60,9 @@ def test_energy(small):
     )
     ours = cm.ate(FORMULA, data, "energy").weights / np.where(treated, treated.sum(), (~treated).sum())
     np.testing.assert_allclose(ours, on_simplex(ate, 50, groups=np.array([treated, ~treated])).x, atol=2e-4)
+    apart = on_simplex(lambda w: ate(w) - energy(w * treated - w * ~treated), 50, groups=np.array([treated, ~treated]))
+    ours = cm.ate(FORMULA, data, "energy", improved=False).weights / np.where(treated, treated.sum(), (~treated).sum())
+    np.testing.assert_allclose(ours, apart.x, atol=2e-4)
 
 
 def test_otw(small):

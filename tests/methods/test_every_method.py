@@ -55,7 +55,10 @@ def test_runs_what_it_declares_and_refuses_the_rest(name):
         assert np.isfinite(fit.params).all()
         assert name == "cfr" or (fit.bse > 0).all()
         assert fit.params.index[0] in str(fit.summary())
-        assert (fit.sensitivity().e_values.e_value >= 1).all()
+        e_values = fit.sensitivity().e_values
+        np.testing.assert_array_equal(np.sign(np.log(e_values.risk_ratio).round(12)), np.sign(fit.params.round(12)))
+        ratios = np.maximum(e_values.risk_ratio, 1 / e_values.risk_ratio)
+        np.testing.assert_allclose(e_values.e_value, ratios + np.sqrt(ratios * (ratios - 1)))
 
 
 def test_recovers_a_known_effect(name):
@@ -63,7 +66,8 @@ def test_recovers_a_known_effect(name):
     if name in ("unadjusted", "given"):
         assert effect(fit) > 1.7
     else:
-        assert abs(effect(fit) - 1) < (0.3 if name == "cfr" else 3.5 * fit.bse.iloc[0])
+        # With this much noise an efficient estimate has an SD near 0.06, and the crude one is off by 0.9.
+        assert effect(fit) == pytest.approx(1, abs=0.25)
 
 
 def test_row_order_does_not_matter(name, data):

@@ -86,14 +86,15 @@ def test_awkward_doses(data, method):
         cm.dose_response(FORMULA, data.assign(dose=3), method)
     with pytest.raises(cm.OverlapError, match="determine dose exactly"):
         cm.dose_response(FORMULA, data.assign(dose=data.age - data.score), method)
-    for dose, message in ((data.dose.clip(0), "heap"), (data.dose.where(data.index != 5, 1e6), "outlying")):
-        try:
-            fit = cm.dose_response(FORMULA, data.assign(dose=dose), method)
-        except cm.CausalMarginError as error:
-            assert "dose" in str(error)
-        else:
-            assert np.isfinite(fit.weights).all()
-            assert message in str(fit.warnings)
+    with pytest.warns(cm.CausalMarginWarning, match="188 of 400 rows have dose = 0, a heap"):
+        cm.dose_response(FORMULA, data.assign(dose=data.dose.clip(0)), method)
+    outlying = data.assign(dose=data.dose.where(data.index != 5, 1e6))
+    if method == "ebal":
+        with pytest.raises(cm.OverlapError, match="no weights remove every correlation with dose"):
+            cm.dose_response(FORMULA, outlying, method)
+    else:
+        with pytest.warns(cm.CausalMarginWarning, match=r"dose has 1 outlying values, up to 1e\+06"):
+            cm.dose_response(FORMULA, outlying, method)
 
 
 def test_remaining_correlation_is_named(data):
