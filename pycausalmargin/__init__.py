@@ -53,6 +53,7 @@ from pycausalmargin.report.document import Table
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
+from pycausalmargin.results.saving import load
 
 __version__ = "0.2.0"
 
@@ -117,4 +118,5 @@ __all__ = [
     "design",
     "dose_response",
     "estimate",
+    "load",
 ]  # fmt: skip

@@ -9,6 +9,7 @@ from pycausalmargin.core.errors import InputError
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.report.document import Document, Table
 from pycausalmargin.report.scale import Scale
+from pycausalmargin.results.saving import Saveable
 
 
 def tidy_table(intervals: Intervals, alpha: float) -> Table:
@@ -23,7 +24,7 @@ def tidy_table(intervals: Intervals, alpha: float) -> Table:
     return Table.of(columns | {"p_value": intervals.pvalues, "conf_low": low, "conf_high": high})
 
 
-class Summarised:
+class Summarised(Saveable):
     """Displays as its summary."""
 
     def summary(self) -> Document:
