@@ -1,20 +1,28 @@
 """What the R package calls. Arguments arrive evaluated, and results leave as plain lists and arrays."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pycausalmargin import api
+from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, InputError, collect
-from pycausalmargin.frames.handover import Handover
+from pycausalmargin.frames.dataset import Dataset
+from pycausalmargin.frames.handover import unpack
 from pycausalmargin.methods import METHODS
 from pycausalmargin.overlap import RULES
+from pycausalmargin.pipeline.recipe import Recipe
 from pycausalmargin.report.canvas import SIZE
-from pycausalmargin.results import export
+from pycausalmargin.results import earlier, export
 from pycausalmargin.results.design import Design
+from pycausalmargin.results.records import HeldByR
+from pycausalmargin.results.saving import load
+from pycausalmargin.storage.archive import opened
+
+R_FORMAT = 3  # of the R results that this module serves
 
 
 @dataclass
@@ -57,14 +65,68 @@ def _keywords(options: Any) -> dict[str, Any]:
     return {name: _built(value) for name, value in (options or {}).items() if value is not None}
 
 
+def _sources(packed: Sequence[Mapping[str, Any]], outcomes: Sequence[Any] | None = None) -> list[HeldByR]:
+    """R's data sets, with the outcome that a design was given in each."""
+    sources = [HeldByR(each, at) for at, each in enumerate(packed)]
+    for source, outcome in zip(sources, outcomes or (), strict=False):
+        if outcome is not None:
+            source.outcome_named(outcome)
+    return sources
+
+
 def _run(verb: str, packed: list[Mapping[str, Any]], options: Any) -> _Held:
     """Run a public function on one handed-over data set, or on several imputed ones."""
-    sources = [Handover(each) for each in packed]
+    sources = _sources(packed)
     return _Held(getattr(api, verb)(None, sources[0] if len(sources) == 1 else sources, **_keywords(options)))
 
 
-def _estimate(design: Design, outcome: Mapping[str, Any], options: Any) -> _Held:
-    return _Held(design.estimate(outcome, **_keywords(options)))
+def _estimate(design: Design, outcomes: list[Mapping[str, Any]], options: Any) -> _Held:
+    return _Held(design.estimate(outcomes[0] if len(outcomes) == 1 else outcomes, **_keywords(options)))
+
+
+def _open(record: Mapping[str, Any], packed: list[Mapping[str, Any]], outcomes: Any) -> _Held:
+    return _Held(opened(record["manifest"], record["arrays"], _sources(packed, outcomes), name="This result"))
+
+
+def _migrate(stored: Mapping[str, Any], job: Mapping[str, Any]) -> _Held:
+    """Open a result of format 1 or 2. Its ``job`` is the call, and any later steps of `estimate` or `member`."""
+    options, outcome_options = _keywords(job["options"]), _keywords(job["outcome_options"])
+    estimand = options.pop("estimand", {"dose_response": "dose", "design": "ATT"}.get(job["verb"], job["verb"]))
+    method, overlap, given = options.pop("method", None), options.pop("overlap", None), options | outcome_options
+    call = api.Call.of(estimand, options)
+    recipe, analysis = call.recipe(method, overlap, options), Analysis(strata=given.get("strata"))
+    with collect(relay=False):
+        outcome = job["outcomes"] and job["outcomes"][0]
+        datasets = [
+            _earlier_dataset(call, recipe, analysis, at, packed, outcome) for at, packed in enumerate(job["packed"])
+        ]
+        groups = earlier.by_subgroup(datasets, job["members"])
+    return _Held(earlier.Earlier(stored, recipe, given).result(groups))
+
+
+def _earlier_dataset(
+    call: api.Call, recipe: Recipe, analysis: Analysis, at: int, packed: Mapping[str, Any], outcome: Any
+) -> Dataset:
+    """Each row has a weight of its own, so the outcome joins after the reading, which would merge a person's rows."""
+    if name := packed.get("outcome"):
+        outcome = {"name": name, "variable": packed["variables"][name], "columns": None}
+        gaps = {"kind": "number", "data": np.where(unpack(outcome["variable"]).missing, np.nan, 0), "inputs": None}
+        packed = {**packed, "variables": {**packed["variables"], name: gaps}}
+    source = HeldByR(packed, at)
+    dataset = call.read(None, source, [recipe], has_outcome=False)
+    if outcome:
+        name = source.outcome_named(outcome)
+        dataset = replace(dataset, model=replace(dataset.model, outcome=name)).with_outcome(name, analysis)
+    return dataset.for_method(recipe.method)
+
+
+def _save(result: Any, path: str, tables: list[Mapping[str, Any]], columns: list[str]) -> None:
+    """``tables`` has the packed columns of each of the result's data sets."""
+    sources = {single.dataset.source: None for single in export.designs(result)}
+    for source, table in zip(sources, tables, strict=True):
+        if isinstance(source, HeldByR):
+            source.table = export.from_packed(table or {}, source.index)
+    result.save(path, columns=columns)
 
 
 def _ask(result: Any, name: str, options: Any) -> Any:
@@ -95,7 +157,14 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "estimate": _estimate,
     "member": lambda several, at: _Held(export.member(several, at)),
     "describe": export.describe,
-    "params": lambda fit: fit.params.to_numpy(),
+    "open": _open,
+    "migrate": _migrate,
+    "migrate_methods": lambda columns, note: _Held(earlier.earlier_method_table(columns, note)),
+    "save": _save,
+    "load": lambda path: _Held(load(path)),
+    "used_columns": export.used_columns,
+    "saved_data": export.saved_data,
+    "limits": lambda fit, alpha: fit.intervals.limits(alpha),
     "render": lambda result, form: result.summary().render(form),
     "added_columns": export.added_columns,
     "ask": _ask,

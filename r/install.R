@@ -1,15 +1,19 @@
-# Installs the R package and its Python side from this clone: Rscript r/install.R
+# Builds the R package from this clone, installs it with its vignette, and sets up its Python side: Rscript r/install.R
 here <- dirname(normalizePath(sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))))
 
-needed <- Filter(function(name) !requireNamespace(name, quietly = TRUE), c("generics", "reticulate", "tibble"))
+needed <- c("generics", "ggplot2", "knitr", "reticulate", "rmarkdown", "tibble")
+needed <- Filter(function(name) !requireNamespace(name, quietly = TRUE), needed)
 if (length(needed)) install.packages(needed, repos = "https://cloud.r-project.org")
 
-python <- Sys.getenv("PYTHON", Sys.which(if (.Platform$OS.type == "windows") "python" else "python3"))
-if (!nzchar(python) || system2(python, c("-c", shQuote("import sys; sys.exit(sys.version_info < (3, 11))"))) != 0) {
-  stop("Python 3.11 or later is needed. Install it, or set PYTHON to its path.", call. = FALSE)
+run <- function(program, ...) {
+  if (system2(file.path(R.home("bin"), program), shQuote(c(...))) != 0) stop(paste(program, ...), " failed.", call. = FALSE)
 }
-home <- file.path(tools::R_user_dir("causalmargin"), "python")
-run <- function(command, ...) if (system2(command, shQuote(c(...))) != 0) stop(command, " failed.", call. = FALSE)
-run(python, "-m", "venv", home)
-run(reticulate::virtualenv_python(home), "-m", "pip", "install", "--quiet", dirname(here))
-run(file.path(R.home("bin"), "R"), "CMD", "INSTALL", here)
+install <- function(...) {
+  run("R", "CMD", "build", ..., here)
+  run("R", "CMD", "INSTALL", list.files(pattern = "^causalmargin_.*gz$"))
+}
+setwd(tempdir())
+install("--no-build-vignettes")
+run("Rscript", "-e", "causalmargin::setup_python(if (nzchar(Sys.getenv('PYTHON'))) Sys.getenv('PYTHON'))")
+# The vignette runs fits, so it comes last.
+if (rmarkdown::pandoc_available()) install() else message("The vignette was left out, since it needs pandoc.")

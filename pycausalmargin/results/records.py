@@ -78,7 +78,10 @@ def file_record(result: Any, columns: Sequence[str]) -> Record:
             seen.add(id(dataset.source))
             yield dataset.source, _reduced(dataset, columns_of(part), columns)
 
-    return to_record(result, stand_ins)
+    record = to_record(result, stand_ins)
+    if columns and not seen:
+        raise InputError("This result takes no later outcome, so it has no use for columns=.")
+    return record
 
 
 def _reduced(dataset: Dataset, used: list[str], further: Sequence[str] = ()) -> SavedSource:

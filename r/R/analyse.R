@@ -12,15 +12,16 @@ named_columns <- function(options, with_calipers = TRUE) {
 
 names_or_blanks <- function(x) if (is.null(names(x))) character(length(x)) else names(x)
 
-check_named <- function(options) {
+check_named <- function(options, convert = TRUE) {
   if (!all(nzchar(names_or_blanks(options)))) fail("Give options by name.", type = "InputError")
-  options[] <- Map(plain_option, names(options), options)
+  if (convert) options[] <- Map(plain_option, names(options), options)
   options
 }
 
-analyse <- function(verb, formula, data, options) {
+analyse <- function(verb, formula, data, options, call) {
   bridge()
   formula <- as_formula(formula)
+  if (!is.null(call[["subset"]])) data <- subset_of(data, call[["subset"]], environment(formula))
   options <- check_named(options)
   data <- unpack_data(data, names(Filter(Negate(is.null), options)))
   options[names(data$options)] <- data$options
@@ -29,15 +30,35 @@ analyse <- function(verb, formula, data, options) {
   # A column with a caliper stays among the covariates that "." stands for.
   named <- named_columns(options, with_calipers = FALSE)
   packed <- lapply(frames, function(frame) hand_over(formula, frame, named, verb != "design", named_columns(options)))
-  as_result(list(format_version = format_version, verb = verb, packed = packed, options = options), frames)
+  object <- python("run", verb, as_arrays(packed), plain(options))
+  as_result(object, list(verb = verb, packed = packed, options = options), frames, call)
 }
 
-as_result <- function(job, frames) {
-  found <- python("describe", compute(job))
-  stored <- list(format_version = format_version, job = job, text = found$text)
+# As in lm(), rows where the condition is NA are left out. A survey design is subset as a domain.
+subset_of <- function(data, condition, env) {
+  if (inherits(data, "mids")) data <- mice::complete(data, "all")
+  if (inherits(data, c("imputationList", "svyimputationList"))) data <- c(data[["imputations"]], data[["designs"]])
+  if (!is.data.frame(data) && !is_survey(data)) return(if (is.list(data)) lapply(data, subset_of, condition, env) else data)
+  frame <- if (is_survey(data)) data$variables else as.data.frame(data)
+  rows <- tryCatch(eval(condition, frame, env), error = function(e) refuse("Cannot evaluate subset: ", conditionMessage(e)))
+  if (is.null(rows)) return(data)
+  is_valid <- if (is.logical(rows)) length(rows) == nrow(frame) else is.numeric(rows) && isTRUE(all(abs(rows) <= nrow(frame)))
+  if (!is_valid) refuse("subset must be TRUE or FALSE for each row, or row numbers.")
+  if (is.logical(rows)) rows <- which(rows)
+  if (is_survey(data)) return(data[rows, ])
+  kept <- frame[rows, , drop = FALSE]
+  for (at in seq_along(kept)) attr(kept[[at]], "label") <- attr(frame[[at]], "label", exact = TRUE)
+  kept
+}
+
+as_result <- function(object, job, frames, call = NULL) {
+  found <- python("describe", object)
+  remember(found$record, job, object)
+  stored <- list(format_version = format_version, job = job, record = found$record, text = found$text)
+  stored$call <- call
   if (found$kind == "comparison") {
     table <- tables(found)
-    return(structure(table, stored = stored, class = c("causalmargin_comparison", "data.frame")))
+    return(structure(table, stored = stored, class = c("causalmargin_comparison", class(table))))
   }
   stored <- c(stored, list(frames = frames), tables(found[intersect(names(found), c("diagnostics", "heterogeneity", "members", "glance"))]))
   if (found$kind == "fit") {
@@ -45,6 +66,7 @@ as_result <- function(job, frames) {
     stored$coefficients <- stats::setNames(as.vector(found$params), names)
     stored$vcov <- matrix(found$cov, length(names), dimnames = list(names, names))
     stored[c("df", "nobs", "measure")] <- list(as.vector(found$df), found$nobs, found$measure)
+    stored$few_events <- tables(found$few_events)
   }
   if (length(found$comparisons)) {
     stored$comparisons <- lapply(found$comparisons, lapply, nan_as_na)
@@ -54,45 +76,9 @@ as_result <- function(job, frames) {
   structure(stored, class = c(paste0("causalmargin_", found$kind), "causalmargin"))
 }
 
-# The elements that cobalt::bal.tab() reads, on the comparison's complete rows.
-cobalt_elements <- function(x, comparison) {
-  job <- x$job
-  while (!is.null(job$parent)) job <- job$parent
-  packed <- job$packed[[if (length(job$packed) > 1) x$job$at else 1]]
-  part <- x$comparisons[[comparison]]
-  rows <- part$rows # NULL when every row is used
-  column <- function(variable) {
-    values <- variable$data
-    if (length(dim(values)) == 1) attr(values, "dim") <- NULL
-    if (!is.null(rows)) values <- take_rows(values, rows)
-    if (variable$kind %in% c("number", "logical")) return(if (variable$kind == "logical") as.logical(values) else values)
-    levels <- as.character(variable$levels)
-    droplevels(structure(as.integer(values), levels = levels, class = "factor"))
-  }
-  on_rows <- function(values) if (is.null(rows)) values else values[rows]
-  treat <- column(packed$variables[[if (is.null(packed$dose)) packed$treatment else packed$dose]])
-  arms <- as.character(part$arms)
-  if (length(arms)) {
-    codes <- if (is.factor(treat)) match(levels(treat), arms)[treat] - 1L else as.integer(is_second(treat, arms))
-    treat <- if (length(arms) == 2) codes else factor(codes, seq_along(arms) - 1L, arms)
-  }
-  covariates <- lapply(packed$variables[unique(unlist(packed$terms))], column)
-  sampling <- job$options[["sampling_weights"]]
-  Filter(Negate(is.null), list(
-    treat = treat, covs = if (length(covariates)) data.frame(covariates, check.names = FALSE),
-    weights = on_rows(part$weights), s.weights = if (length(sampling)) column(packed$columns[[sampling]]),
-    focal = if (length(arms) > 2 && length(part$focal)) arms[part$focal + 1]
-  ))
-}
-
-is_second <- function(treat, arms) {
-  if (is.logical(treat)) return(treat == (arms[2] == "True"))
-  treat == if (as.numeric(arms[2]) > as.numeric(arms[1])) max(treat) else min(treat)
-}
-
 entry_point <- function(verb) {
-  function(formula, data, method = NULL, overlap = NULL, ...) {
-    analyse(verb, formula, data, list(method = method, overlap = overlap, ...))
+  function(formula, data, method = NULL, overlap = NULL, ..., subset = NULL) {
+    analyse(verb, formula, data, list(method = method, overlap = overlap, ...), match.call())
   }
 }
 
@@ -102,25 +88,30 @@ ate <- entry_point("ate")
 ato <- entry_point("ato")
 dose_response <- entry_point("dose_response")
 
-design <- function(formula, data, estimand = "ATT", method = NULL, overlap = NULL, ...) {
-  analyse("design", formula, data, list(estimand = estimand, method = method, overlap = overlap, ...))
+design <- function(formula, data, estimand = "ATT", method = NULL, overlap = NULL, ..., subset = NULL) {
+  analyse("design", formula, data, list(estimand = estimand, method = method, overlap = overlap, ...), match.call())
 }
 
-compare_methods <- function(formula, data, estimand = "ATT", methods = NULL, overlap = NULL, ...) {
-  analyse("compare_methods", formula, data, list(estimand = estimand, methods = methods, overlap = overlap, ...))
+compare_methods <- function(formula, data, estimand = "ATT", methods = NULL, overlap = NULL, ..., subset = NULL) {
+  analyse("compare_methods", formula, data, list(estimand = estimand, methods = methods, overlap = overlap, ...), match.call())
 }
 
 estimate <- function(x, ...) UseMethod("estimate")
 
 estimate.causalmargin_design <- function(x, outcome, ...) {
   options <- check_named(list(...))
-  rebuilt(x) # warns if a saved design is no longer reproduced
   given <- substitute(outcome)
   is_described <- is.character(given) || is_call_to(given, "~") ||
     (is.name(given) && !as.character(given) %in% names(x$frames[[1]]) &&
       inherits(get0(as.character(given), parent.frame()), c("character", "formula")))
-  packed <- hand_over_outcome(if (is_described) outcome else given, x$frames[[1]], named_columns(options), parent.frame())
-  as_result(list(verb = "estimate", parent = x$job, outcome = packed, options = options), x$frames)
+  env <- parent.frame()
+  packed <- lapply(x$frames, function(frame) {
+    hand_over_outcome(if (is_described) outcome else given, frame, named_columns(options), env)
+  })
+  call <- match.call()
+  call[[1]] <- quote(causalmargin::estimate)
+  object <- python("estimate", rebuilt(x), as_arrays(packed), plain(options))
+  as_result(object, list(verb = "estimate", parent = x$job, outcomes = packed, options = options), x$frames, call)
 }
 
 stage <- function(name) {

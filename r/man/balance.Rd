@@ -3,6 +3,7 @@
 \alias{table_one}
 \alias{arm_means}
 \alias{survival_table}
+\alias{risks}
 \alias{logrank}
 \alias{proportional_hazards}
 \alias{dose_curve}
@@ -13,48 +14,61 @@
 \alias{overlap_rules}
 \alias{margin_sizes}
 \alias{transport_plan}
+\alias{print.causalmargin_table}
+\alias{format.causalmargin_table}
 \title{Tables of a Fit or a Design}
 \description{
-Each function calls the corresponding method of the Python result.
+Each table comes from the result's record. Only \code{margin_sizes} refits anything, since it resamples.
 }
 \usage{
 balance(x, ...)
 table_one(x, ...)
 arm_means(x, ...)
-survival_table(x, ...)
+survival_table(x, times = NULL, ...)
+risks(x, times = NULL, ...)
 logrank(x, ...)
-proportional_hazards(x, ...)
-dose_curve(x, ...)
-dose_contrast(x, ...)
-sensitivity(x, ...)
-relaxed_overlap(x, ...)
-one_arm_regions(x, ...)
-overlap_rules(x, ...)
-margin_sizes(x, ...)
-transport_plan(x, ...)
+proportional_hazards(x, transform = "km")
+dose_curve(x, doses = NULL, ...)
+dose_contrast(x, dose, reference, ...)
+sensitivity(x, gammas = NULL, ...)
+relaxed_overlap(x)
+one_arm_regions(x)
+overlap_rules(x)
+margin_sizes(x, n_boot = 200)
+transport_plan(x, arm = NULL)
 }
 \arguments{
   \item{x}{A fit or a design.}
-  \item{\dots}{Options, by name.}
+  \item{times}{Times, in the unit of the follow-up.}
+  \item{transform}{The trend to test against: in \code{"km"}, \code{"rank"} or \code{"identity"} time.}
+  \item{doses, dose, reference}{Doses within the observed range.}
+  \item{gammas}{Factors by which a hidden confounder may change the odds of treatment.}
+  \item{n_boot}{The number of resamples.}
+  \item{arm}{Which arm's plan, where several were transported.}
+  \item{\dots}{The options under Details, by name. Tables with limits take \code{alpha}, such as 0.1 for
+    90\% limits.}
 }
 \value{
-A data frame, with any convention in its \code{note} attribute.
+A data frame with all digits, which prints rounded, above its \code{note} attribute. \code{format} gives
+the printed cells, and knitr writes them as a table.
 }
 \details{
 \describe{
-  \item{\code{balance}}{Balance before and after. Takes \code{binary} and \code{interactions}.}
+  \item{\code{balance}}{Balance before and after. \code{binary = "raw"} gives differences in proportions, and
+    \code{interactions = TRUE} adds squares and products.}
   \item{\code{table_one}}{Covariates by arm, before and after.}
   \item{\code{arm_means}}{Each arm's mean outcome.}
-  \item{\code{survival_table}}{Kaplan-Meier estimates. Takes \code{times} and \code{adjusted}.}
+  \item{\code{survival_table}}{Each arm's survival. \code{adjusted = FALSE} gives the crude curves.}
+  \item{\code{risks}}{Each arm's risk of each cause, with differences and ratios. Takes \code{adjusted}.}
   \item{\code{logrank}}{The log-rank test.}
-  \item{\code{proportional_hazards}}{The test of a constant hazard ratio. Takes \code{transform}.}
-  \item{\code{dose_curve}}{The dose-response curve. Takes \code{doses}.}
+  \item{\code{proportional_hazards}}{The test of a constant hazard ratio.}
+  \item{\code{dose_curve}}{The dose-response curve.}
   \item{\code{dose_contrast}}{The effect of \code{dose} against \code{reference}.}
-  \item{\code{sensitivity}}{A list of E-values and bounds. Takes \code{gammas}.}
+  \item{\code{sensitivity}}{A list of E-values and bounds.}
   \item{\code{relaxed_overlap}}{Whether the arms' convex hulls meet.}
   \item{\code{one_arm_regions}}{Regions from which an arm is absent.}
   \item{\code{overlap_rules}}{Who the overlap rule keeps.}
-  \item{\code{margin_sizes}}{Bootstrap sizes of the margin. Takes \code{n_boot}.}
+  \item{\code{margin_sizes}}{Bootstrap sizes of the margin.}
   \item{\code{transport_plan}}{The mass that each row sends to each other row.}
 }
 }

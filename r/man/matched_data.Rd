@@ -6,8 +6,8 @@
 \title{Export a Fit or a Design}
 \description{
 \code{matched_data} gives the rows used, ready for \code{lm}, \code{coxph} and \code{survey}.
-\code{cobalt::bal.tab} reads a result with one comparison as it is, and \code{for_cobalt} prepares
-one of several. \code{report} writes a self-contained page. \code{member} takes one fit from
+\code{cobalt::bal.tab} reads a result as it is, with \code{comparison} where there are several, and
+\code{for_cobalt} gives the list that it is handed. \code{report} writes a self-contained page. \code{member} takes one fit from
 subgroups or imputations.
 }
 \usage{

@@ -1,8 +1,9 @@
 \name{reexports}
+\alias{augment}
 \alias{glance}
 \alias{tidy}
 \title{Generics from Other Packages}
 \description{
-\code{glance} and \code{tidy} come from the package generics.
+\code{augment}, \code{glance} and \code{tidy} come from the package generics.
 }
 \keyword{internal}

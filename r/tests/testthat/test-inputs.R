@@ -47,5 +47,5 @@ test_that("errors are R conditions with our message", {
 test_that("a missing Python side says what to run", {
   code <- "cat(tryCatch(att(mpg ~ am | wt, mtcars), error = conditionMessage))"
   output <- in_new_r(code, c("RETICULATE_PYTHON=", paste0("R_USER_DATA_DIR=", tempfile())))
-  expect_match(output[1], "Rscript r/install.R")
+  expect_match(output[1], "setup_python")
 })

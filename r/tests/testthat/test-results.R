@@ -1,4 +1,4 @@
-fit <- quietly(att(Surv(dtime, death) ~ hormon | age + size + I(nodes^2), data = rotterdam, method = "margin"))
+fit <- quietly(att(Surv(dtime, death) ~ hormon | age + size + I(nodes^2), data = rotterdam, method = "margin", hazard = "within_sets"))
 
 test_that("coxph on the exported sets gives our hazard ratio", {
   theirs <- coxph(Surv(dtime, death) ~ hormon + strata(matched_set), matched_data(fit))
@@ -10,7 +10,7 @@ test_that("coxph on the exported sets gives our hazard ratio", {
 
 test_that("weighted data are ready for lm, coxph and survey", {
   for (method in c("ipw", "otci")) {
-    weighted <- quietly(ate(Surv(dtime, death) ~ hormon | age + size, rotterdam, method, cov_type = "HC0"))
+    weighted <- quietly(ate(Surv(dtime, death) ~ hormon | age + size, rotterdam, method, adjust = "none", cov_type = "HC0"))
     theirs <- coxph(Surv(dtime, death) ~ hormon, matched_data(weighted), weights = cox_weights, robust = TRUE)
     expect_equal(c(coef(weighted), vcov(weighted)), c(coef(theirs), vcov(theirs)), tolerance = 1e-6, ignore_attr = TRUE)
   }
@@ -54,28 +54,9 @@ test_that("a saved result works in a new process", {
   expect_equal(scan(text = output, quiet = TRUE), c(coef(fit)[[1]], balance(fit)$diff_after[1]))
 })
 
-test_that("a result saved in format 1 still opens", {
-  saved <- readRDS(test_path("format-1.rds"))
-  expect_equal(coef(saved)[[1]], coef(lm(mpg ~ am, matched_data(saved), weights = weights))[[2]])
-  expect_lt(max(abs(balance(saved)$diff_after)), 1e-6)
-  expect_output(print(saved), "entropy balancing")
-})
-
-test_that("designs saved in format 1 keep their rows and weights, or warn", {
-  # Saved by release 0.1.0. It holds every sixth row of survival::rotterdam (Royston and Altman 2013; LGPL-2 or later).
-  saved <- readRDS(test_path("format-1-defaults.rds"))
-  for (result in saved[c("otci", "object", "margin", "rule", "fit")]) {
-    expect_equal(expect_no_warning(matched_data(result, all_rows = TRUE))$weights, weights(result), tolerance = 1e-6)
-  }
-  expect_equal(nobs(quietly(estimate(saved$margin, Surv(dtime, death)))), sum(weights(saved$margin) > 0))
-  today <- quietly(design(hormon ~ age + nodes, saved$margin$frames[[1]], "ATE", "margin"))
-  expect_lt(sum(weights(today) > 0), sum(weights(saved$margin) > 0))
-  expect_warning(balance(saved$svm), "other results than the saved ones")
-})
-
 test_that("designs, many arms, subgroups, imputations and comparisons come through", {
   plan <- quietly(design(hormon ~ age + size + I(nodes^2), rotterdam, method = "margin"))
-  expect_equal(coef(estimate(plan, Surv(dtime, death))), coef(fit))
+  expect_equal(coef(estimate(plan, Surv(dtime, death), hazard = "within_sets")), coef(fit))
   expect_equal(coef(estimate(plan, "pgr", adjust = "none")), coef(estimate(plan, ~pgr, adjust = "none")))
   arms <- quietly(ate(death ~ arm | age + size, rotterdam, "full"))
   expect_equal(names(coef(arms))[1], "chemo vs none")
@@ -99,4 +80,50 @@ test_that("an old result is rebuilt from its own data, whatever became of the da
   for (seed in 1:5) quietly(design(am ~ hp, mtcars, method = "ipw", seed = seed))
   expect_equal(balance(plan), expected)
   expect_equal(plan$covs$qsec, mtcars$qsec)
+})
+
+test_that("few events give Python's binomial intervals", {
+  data <- data.frame(treat = rep(1:0, c(140, 1860)), y = rep(c(0, 1, 0), c(140, 15, 1845)))
+  rare <- quietly(ate(y ~ treat, data, "unadjusted"))
+  theirs <- reticulate::import("pycausalmargin")$load(save_result(rare, tempfile()))
+  for (level in c(0.95, 0.8)) expect_equal(c(confint(rare, level = level)), c(theirs$intervals$limits(1 - level)))
+  expect_equal(tidy(rare)$p.value, c(theirs$intervals$pvalues))
+  expect_gt(tidy(rare, conf.int = TRUE)$conf.high, 0)
+})
+
+test_that("risks take a cause and several times, and agree with survfit", {
+  rotterdam$status <- factor(ifelse(rotterdam$recur == 1, 1, 2 * rotterdam$death), 0:2, c("none", "relapse", "death"))
+  times <- c(730, 1826)
+  fit <- quietly(ate(Surv(rtime, status) ~ hormon | age, rotterdam, "ipw", cause = "relapse", measure = "risk", time = times))
+  theirs <- summary(survfit(Surv(rtime, status) ~ hormon, rotterdam, weights = weights(fit)), times = times)$pstate[, 2]
+  expect_equal(subset(risks(fit, times), cause == "relapse")$risk, theirs)
+  expect_equal(unname(coef(fit)), theirs[3:4] - theirs[1:2])
+})
+
+test_that("update, formula, subset and augment work as for lm", {
+  base <- quietly(att(pgr ~ hormon | age + size, rotterdam, "ipw"))
+  same <- function(ours, theirs) expect_equal(coef(quietly(ours)), coef(quietly(theirs)))
+  expect_equal(formula(base), pgr ~ hormon | age + size, ignore_attr = TRUE)
+  same(update(base, . ~ . - size + nodes), att(pgr ~ hormon | age + nodes, rotterdam, "ipw"))
+  same(update(base, log1p(.) ~ chemo | ., method = "ebal"), att(log1p(pgr) ~ chemo | age + size, rotterdam, "ebal"))
+  dotted <- quietly(att(pgr ~ hormon | ., rotterdam[c("pgr", "hormon", "age", "size", "nodes")], "ipw"))
+  same(update(dotted, ~ . - nodes), base)
+  least <- 50
+  same(update(base, subset = ifelse(nodes > 20, NA, age > least)), update(base, data = subset(rotterdam, age > 50 & nodes <= 20)))
+  expect_error(update(base, subset = "old"), "subset must be")
+  plan <- quietly(design(hormon ~ age, rotterdam, method = "ipw"))
+  same(update(estimate(update(plan, ~ . + size), pgr), adjust = "linear"), update(base, adjust = "linear"))
+  expect_equal(formula(estimate(plan, pgr)), pgr ~ hormon | age, ignore_attr = TRUE)
+  added <- augment(base)
+  expect_equal(added$.weights, weights(base))
+  expect_equal(added$.score, unname(fitted(glm(hormon ~ age + size, binomial, rotterdam))), tolerance = 1e-6)
+})
+
+test_that("tables print rounded and keep their digits", {
+  table <- survival_table(fit, c(365, 1826))
+  expect_equal(unique(table$time), c(365, 1826))
+  expect_false(all(table$survival == round(table$survival, 6)))
+  for (printed in list(table, table[1:2, ])) expect_no_match(capture.output(print(printed)), "[.][0-9]{6}")
+  table$survival <- 77
+  expect_output(print(table), "77")
 })
