@@ -148,10 +148,18 @@ class World:
             data = data[rng.random(len(data)) < 1 / data.w]
         return data
 
+    def _population(self):
+        return self._observed(np.random.default_rng(self.population_seed), POPULATION, POPULATION // 5)
+
     @cached_property
     def population_truth(self):
-        data = self._observed(np.random.default_rng(self.population_seed), POPULATION, POPULATION // 5)
-        return self._truth(data, 1)
+        return self._truth(self._population(), 1)
+
+    def population_survival(self, arm):
+        """The target population's survival at `TIMES` if everyone were in that arm."""
+        data = self._population()
+        data = data[self._in_target(data)]
+        return 1 - self._curves(data, arm, (data.w / data.w.sum()).to_numpy())[0]
 
     def draw(self, rng):
         """A call that takes a method, and a function of its fit that gives the true effect of the first contrast."""
