@@ -13,7 +13,8 @@ from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, collect
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.inference.intervals import Intervals
-from pycausalmargin.methods import OTCI, Regression
+from pycausalmargin.methods import OTCI, Full, Regression
+from pycausalmargin.methods.calibrated_full import CalibratedFull
 from pycausalmargin.overlap import Margin
 from pycausalmargin.pipeline.design import Comparison, make_comparisons, select, split
 from pycausalmargin.pipeline.estimate import FitRecord
@@ -29,6 +30,10 @@ from pycausalmargin.storage.earlier_effects import Wording, earlier_record, pinn
 
 _RELEASES = {1: "0.1.0", 2: "0.2.0"}
 _FORMAT_1_GAMMA = 0.01  # format 2 stored it
+_SETS_LOST = CausalMarginWarning(
+    "The release that saved this result did not store the matched sets, and none were found that fit its weights. "
+    "Tests and curves use the weights alone."
+)
 _NOT_STORED = CausalMarginWarning(
     "The release that saved this result did not store each fit's weights, and these are not quite the same. The "
     "effects are the saved ones."
@@ -72,6 +77,8 @@ class Earlier:
             method = replace(
                 method, calibrate=False, gamma=method.gamma if method.gamma is not None else gamma or in_format_1
             )
+        if isinstance(method, CalibratedFull):
+            method = replace(method, calibrate=False)
         if isinstance(method, Regression) and method.interactions is None:
             method = replace(method, interactions=False)
         if isinstance(recipe.overlap, Margin) and self.stored["format"] == 1:
@@ -86,11 +93,13 @@ class Earlier:
         if any(not np.array_equal(np.flatnonzero(~np.isnan(own)), dataset.rows) for own in weights):
             raise InputError("The rows that are complete in this result's data are not those that have its weights.")
         comparisons = self._comparisons(dataset, recipe, [own[dataset.rows] for own in weights], by_comparison)
+        has_lost_sets = isinstance(recipe.method, Full) and any(each.weighting.sets is None for each in comparisons)
+        warnings = self._warnings + (_SETS_LOST,) * has_lost_sets
         if self.stored["coefficients"] is None:
-            return self._dated(Design(dataset, dataset.plan(recipe, comparisons, self._warnings), Execution()))
+            return self._dated(Design(dataset, dataset.plan(recipe, comparisons, warnings), Execution()))
         stored = self._intervals
         record = pinned(self._record(dataset, recipe, comparisons), stored.params, stored.cov, stored.df)
-        return self._dated(Fit(dataset, record, self._warnings, Execution()))
+        return self._dated(Fit(dataset, record, warnings, Execution()))
 
     def _dated(self, result: Any) -> Any:
         design, versions = getattr(result, "design", result), {"pycausalmargin": _RELEASES[self.stored["format"]]}

@@ -20,7 +20,13 @@ from pycausalmargin.storage.archive import manifest
 
 def _columns(table: pd.DataFrame) -> dict[str, Any]:
     if not isinstance(table.index, pd.RangeIndex):
-        table = table.rename_axis([name or "term" for name in table.index.names]).reset_index()
+        names = [name or "term" for name in table.index.names]
+        table = table.rename_axis(
+            [f"{name}{names[:at].count(name) or ''}" for at, name in enumerate(names)]
+        ).reset_index()
+    if len(table) == 1:  # as in every fit's glance, where making a Series of each cell would cost most
+        cells = zip(table.columns, table.dtypes, table.to_numpy(object, na_value=np.nan)[0], strict=True)
+        return {str(name): np.array([cell], float) if of.kind in "iuf" else [cell] for name, of, cell in cells}
     return {
         str(name): column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iuf" else column.tolist()
         for name, column in table.items()

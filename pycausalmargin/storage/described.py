@@ -7,10 +7,14 @@ from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.core.options import Options
 from pycausalmargin.methods import METHODS
 from pycausalmargin.methods.base import Method
+from pycausalmargin.methods.calibrated_full import CalibratedFull
 from pycausalmargin.overlap import RULES
 from pycausalmargin.overlap.base import Overlap
 
-_STAGES: dict[str, tuple[Any, Any]] = {"method": (Method, METHODS), "rule": (Overlap, RULES)}
+_STAGES: dict[str, tuple[Any, Any]] = {
+    "method": (Method, {**METHODS, "calibrated_full": CalibratedFull}),
+    "rule": (Overlap, dict(RULES)),
+}
 _DECLARATIONS = (
     "name", "title", "reference", "estimands", "treatments", "outcomes", "adjust", "dose_adjust", "hazard",
     "needs_covariates", "has_weights", "has_own_model", "uses_outcome", "pairwise", "breaks_ties", "bootstrap",
@@ -60,8 +64,9 @@ def with_options(of: Any, /, **options: Any) -> Any:
 
 def stage_parts(role: str, stage: Any) -> dict[str, Any]:
     """A registered method or rule by its name. Any other also needs what its class declares."""
-    if _STAGES[role][1].get(stage.name) is type(stage):
-        return {"name": stage.name, "options": options_of(stage)}
+    for name, registered in _STAGES[role][1].items():
+        if registered is type(stage):
+            return {"name": name, "options": options_of(stage)}
     declared = {name: getattr(stage, name) for name in _DECLARATIONS if hasattr(stage, name)}
     declared = {name: sorted(own) if isinstance(own, frozenset | set) else own for name, own in declared.items()}
     declared["has_estimate"] = role == "method" and type(stage).estimate is not Method.estimate

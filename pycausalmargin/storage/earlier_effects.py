@@ -16,7 +16,9 @@ from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import CausalMarginError
 from pycausalmargin.core.study import Study
 from pycausalmargin.inference.intervals import Intervals
+from pycausalmargin.methods import Given
 from pycausalmargin.outcomes.arm_effect import ArmEffect
+from pycausalmargin.outcomes.hazards import WithinSetRatio
 from pycausalmargin.outcomes.measure import Measure
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.estimate import FitRecord, estimate_effects
@@ -43,6 +45,7 @@ class EarlierMeasure:
 
     measure: Measure
     description: str
+    label: str
 
     @property
     def correction_wording(self) -> str:
@@ -50,12 +53,12 @@ class EarlierMeasure:
         return self.description
 
     def __reduce__(self) -> Any:
-        return worded, (self.measure, self.description)
+        return worded, (self.measure, self.description, self.label)
 
 
-def worded(measure: Measure, description: str) -> Any:
-    """The measure, under the words for its correction."""
-    members = {"measure": measure, "description": description}
+def worded(measure: Measure, description: str, label: str) -> Any:
+    """The measure, under the stored words for its correction and its name."""
+    members = {"measure": measure, "description": description, "label": label}
     return type("EarlierMeasure", (EarlierMeasure, type(measure)), members)(measure.analysis, measure.correction)
 
 
@@ -67,8 +70,8 @@ def earlier_record(
     is_survival, method = study.observed.kind == "survival", recipe.method
     hazard = next((kind for kind in ("within", "conditional") if kind in wording.outcome), "marginal")
     hazard = hazard.replace("within", "within_sets")
-    if hazard == "within_sets" and any(each.weighting.sets is None for each in comparisons):
-        hazard = "marginal"  # the sets are lost, and `pinned` keeps the ratio's name
+    has_lost_sets = hazard == "within_sets" and any(each.weighting.sets is None for each in comparisons)
+    hazard = "marginal" if has_lost_sets else hazard
     adjust = analysis.adjust
     if analysis.measure == "hazard_ratio":
         adjust = "none" if hazard == "marginal" else "linear" if not study.arms else adjust
@@ -87,16 +90,15 @@ def earlier_record(
         if adjust == "none" or analysis.measure == "hazard_ratio":
             raise
         return earlier_record(study, comparisons, recipe, focal, replace(analysis, adjust="none"), wording)
-    if not measure.correction.is_applied and wording.correction != "none":
-        measure = worded(measure, wording.correction.split(";")[0])
+    if has_lost_sets or (not measure.correction.is_applied and wording.correction != "none"):
+        label = WithinSetRatio.label if has_lost_sets else getattr(measure, "label", "")
+        measure = worded(measure, wording.correction.split(";")[0], label)
     variance = next((name for start, name in _VARIANCES.items() if wording.errors.startswith(start)), "fixed")
     parts = tuple(replace(part, measure=measure, variance=variance) for part in record.parts)
     return replace(record, recipe=recipe, measure=measure, parts=parts)
 
 
 def _weights_alone(recipe: Recipe) -> Any:
-    from pycausalmargin.methods import Given
-
     return Given(weights="weights") if recipe.method.has_own_model else recipe.method
 
 

@@ -174,7 +174,7 @@ kind("cox_curve", StandardisedCurve, parts=attributes("weighted", "models", "arm
 # What the first R releases left out of their results
 kind("transport_on_demand", earlier_designs.TransportOnDemand)
 kind(
-    "earlier_measure", earlier_effects.EarlierMeasure, earlier_effects.worded, attributes("measure", "description"),
+    "earlier_measure", earlier_effects.EarlierMeasure, earlier_effects.worded, attributes("measure", "description", "label"),
     subclasses=True,
 )  # fmt: skip
 

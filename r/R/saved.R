@@ -41,7 +41,10 @@ opened <- function(x) {
 
 # Formats 1 and 2 held the weights and the figures, of which Python makes a record.
 migrated <- function(x) {
-  if (!is.null(x[["table"]])) return(python("migrate_methods", lapply(x$table, as.list), toString(attr(x$table, "note"))))
+  if (!is.null(x[["table"]])) {
+    columns <- lapply(x$table, function(column) as.list(if (is.double(column)) replace(column, is.na(column), NaN) else column))
+    return(python("migrate_methods", columns, toString(attr(x$table, "note"))))
+  }
   call <- history(x$job)
   stored <- c(
     as_arrays(list(

@@ -93,8 +93,9 @@ def test_only_the_columns_used_are_kept(reopened, tmp_path):
         reopened(fit, columns="nme")
 
 
-def test_a_loaded_design_takes_an_outcome(reopened):
-    design = cm.design("t ~ x + g", DATA, "ATE", "ipw", overlap="crump")
+@pytest.mark.parametrize(("method", "overlap"), [("ipw", "crump"), ("margin", None)])
+def test_a_loaded_design_takes_an_outcome(method, overlap, reopened):
+    design = cm.design("t ~ x + g", DATA, "ATE", method, overlap=overlap)
     loaded = reopened(design, columns=["time", "died"])
     for options in ({}, {"cov_type": "bootstrap", "n_boot": 10}):
         ours, theirs = (own.estimate("Surv(time, died)", **options) for own in (loaded, design))

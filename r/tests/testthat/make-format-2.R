@@ -28,6 +28,8 @@ results <- suppressWarnings(list(
   arms = ate(death ~ size | age + nodes, data, "ipw", adjust = "linear"),
   pairs = ate(log1p(pgr) ~ size | age + nodes, data, "full"),
   subgroups = ate(log1p(pgr) ~ I(nodes > 0) | age + size, data, by = "meno"),
+  margins = ate(Surv(dtime, death) ~ I(pgr > 40) | age + nodes, data, "margin", by = "meno"),
+  tilted = att(Surv(dtime, death) ~ I(pgr > 40) | age + nodes, data, by = "meno"),
   pooled = att(survival, imputed, "ipw"),
   design = design(hormon ~ age + size + nodes, data, "ATE", "margin"),
   dose = dose_response(log1p(pgr) ~ splines::ns(age, 2) | size + nodes, data),
@@ -41,6 +43,6 @@ shown <- suppressWarnings(list(
   sets = lapply(results[c("margin", "full", "caliper", "design")], function(x) matched_data(x, all_rows = TRUE)$matched_set),
   survival = lapply(results[c("survival", "margin", "overlap")], survival_table, times = c(1000, 2000)),
   curve = dose_curve(results$dose, doses = c(40, 70)),
-  members = lapply(results[c("subgroups", "pooled")], function(x) lapply(1:2, function(at) member(x, at)[c("coefficients", "vcov", "comparisons")]))
+  members = lapply(results[c("subgroups", "margins", "tilted", "pooled")], function(x) lapply(1:2, function(at) member(x, at)[c("coefficients", "vcov", "comparisons")]))
 ))
 saveRDS(list(results = results, shown = shown), "format-2.rds", compress = "xz")

@@ -24,7 +24,7 @@ expect_whole <- function(x) {
   expect_gt(nrow(sensitivity(x)$e_values), 0)
 }
 
-for (name in setdiff(names(earlier), c("methods", "subgroups", "pooled"))) {
+for (name in setdiff(names(earlier), c("methods", names(shown$members)))) {
   test_that(paste("the earlier result", name, "opens with its own weights and figures"), {
     withr::local_pdf(NULL)
     expect_no_warning(expect_whole(earlier[[name]]))
@@ -71,6 +71,15 @@ test_that("matched sets, Cox weights and transport plans are recovered", {
   mass <- tapply(plan$mass, plan$from, sum)
   stored <- weights(earlier$format_1.otci)[as.integer(names(mass))]
   expect_equal(as.vector(mass), stored / sum(stored))
+})
+
+test_that("sets that do not fit the saved weights are not used", {
+  x <- earlier$margin
+  controls <- which(x$frames[[1]]$hormon == 0 & weights(x) > 0)
+  x$comparisons[[1]]$weights[controls] <- rev(weights(x)[controls])
+  expect_null(matched_data(x)$matched_set)
+  expect_equal(matched_data(x, all_rows = TRUE)$weights, weights(x))
+  expect_match(summary(x, "markdown")$text, "within matched sets.*none were found")
 })
 
 test_that("an earlier design takes an outcome under its saved weights", {
