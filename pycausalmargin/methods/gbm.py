@@ -20,6 +20,7 @@ from pycausalmargin.models.dose_density import fitted_dose, stabilised_weights, 
 from pycausalmargin.models.propensity import propensity_weighting
 
 _FIRST_SEARCH = 60
+_BINS = 255  # scikit-learn's most
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +107,7 @@ class GBM(Method):
     def _stages(self, sample: Study, x: Matrix, response: Vector) -> Iterator[tuple[int, Matrix]]:
         """Yield fitted values at tree counts about 6% apart, growing the model only as they are asked for."""
         model, done, following = self._model(sample), 0, 1
+        x = _binned(x) if sample.is_weighted else x
         y = snap(response) if sample.kind == "dose" else response
         for stop in self._searches():
             model.set_params(max_iter=stop).fit(x, y, sample_weight=sample.sampling if sample.is_weighted else None)
@@ -123,6 +125,17 @@ class GBM(Method):
         else:
             weighting = propensity_weighting(np.maximum(fitted, 1e-12), sample, target)
         return weighting if self.trim is None else trimmed(weighting, sample.in_arm, self.trim)
+
+
+def _binned(x: Matrix) -> Matrix:
+    """Each value's bin. Under weights scikit-learn would sort a column again for every bin, in every fit."""
+    bins = np.empty_like(x)
+    for column, out in zip(x.T, bins.T, strict=True):
+        edges = np.unique(column)
+        out[:] = np.searchsorted(
+            edges if len(edges) <= _BINS else np.quantile(column, np.arange(1, _BINS) / _BINS), column
+        )
+    return bins
 
 
 class _Correlation:
