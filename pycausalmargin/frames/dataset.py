@@ -22,6 +22,7 @@ from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.study import Groups, Study
 from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.formula import Model
+from pycausalmargin.frames.labels import check_labels
 from pycausalmargin.frames.matrix import plain_name
 from pycausalmargin.frames.outcome_options import as_count, censoring_covariates
 from pycausalmargin.frames.people import People, linked_people
@@ -40,6 +41,7 @@ MOST_SUBGROUPS = 100
 class Reading(Options):
     """The options that say how to read the data."""
 
+    labels: dict[str, str] | None = option(None, check_labels)
     treated: Any = None
     reference: Any = None
     sampling_weights: str | None = option(None, check_column)
@@ -96,9 +98,8 @@ class Dataset:
             codes = as_factor(value).with_levels(arms).codes % (len(arms) + 1)
         reasons = {name: count for name, mask in self.missing.items() if (count := int((mask & self.considered).sum()))}
         counts = np.bincount(codes, minlength=max(len(arms), 1) + 1)
-        return Provenance(
-            self.model.text, int(self.considered.sum()), counts, reasons, self.reading.described(), self.subset
-        )
+        options = replace(self.reading, labels=None).described()
+        return Provenance(self.model.text, int(self.considered.sum()), counts, reasons, options, self.subset)
 
     def plan(
         self, recipe: Recipe, comparisons: tuple[Comparison, ...], warnings: tuple[CausalMarginWarning, ...]

@@ -110,6 +110,10 @@ class Handover(Source):
                 found[(*_texts(part.get("inputs")), variable)[0]] = own
         return found
 
+    def labels(self) -> dict[str, str]:
+        """The columns' "label" attributes."""
+        return dict(self._packed.get("labels") or {})
+
     def first_argument(self, variable: str) -> str:
         """R sends the dose beside its basis."""
         if not self._packed.get("dose"):

@@ -18,6 +18,7 @@ from pycausalmargin.core.study import Study
 from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.dataset import Dataset, Reading, find_people
 from pycausalmargin.frames.formula import Model
+from pycausalmargin.frames.labels import refuse_unknown_labels
 from pycausalmargin.frames.matrix import build_covariates, check_covariate, fill_missing, plain_name
 from pycausalmargin.frames.people import People
 from pycausalmargin.frames.roles import dose_terms, read_arms
@@ -40,6 +41,8 @@ def read_dataset(
     Of the ``named`` columns, only the ``exposure`` may change within a person.
     """
     missing = _missing_rows(source, model, reading, [name for name in named if name not in optional])
+    if reading.labels:
+        refuse_unknown_labels(reading.labels, [*source.labels(), model.treatment, *model.variables])
     n = len(source.index)
     rows = np.flatnonzero(~np.any(list(missing.values()), axis=0)) if missing else np.arange(n)
     counts = listing((f"{name} ({mask.sum():,})" for name, mask in missing.items()), 10)

@@ -12,6 +12,7 @@ from pycausalmargin.core.errors import DataError, FormulaError
 from pycausalmargin.frames.columns import from_series, to_pandas
 from pycausalmargin.frames.formula import Model, read_formula
 from pycausalmargin.frames.functions import LEARNS_FROM_DATA, bind, evaluate, surv_parts
+from pycausalmargin.frames.labels import frame_labels
 from pycausalmargin.frames.layout import no_such_column, refuse_ruled
 from pycausalmargin.frames.syntax import parse
 from pycausalmargin.frames.values import Factor, Numbers, Surv, Value
@@ -49,6 +50,10 @@ class Source(ABC):
     @abstractmethod
     def frame(self) -> pd.DataFrame:
         """All columns."""
+
+    def labels(self) -> dict[str, str]:
+        """Each column's own label, which may be empty."""
+        return frame_labels(self.frame())
 
     def value_on(self, variable: str, rows: Index | slice) -> Value:
         """A variable on the complete rows."""

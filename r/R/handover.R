@@ -96,6 +96,11 @@ evaluate <- function(expression, data, env, value = value_of(expression, data, e
   c(packed, list(ingredients = ingredients))
 }
 
+column_label <- function(x) {
+  label <- attr(x, "label", exact = TRUE)
+  if (is.character(label) && length(label) == 1 && !is.na(label)) iconv(enc2utf8(label[[1]]), "UTF-8", "UTF-8", "byte") else ""
+}
+
 take_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
 
 evaluate_variable <- function(expression, data, env) {
@@ -218,6 +223,7 @@ hand_over <- function(formula, data, named, has_outcome, columns = named) {
   dotted <- lapply(setdiff(others, all.vars(parts$covariates)), function(name) label_of(as.name(name)))
   list(
     formula = label_of(formula), n_rows = as.double(nrow(data)), outcome = if (has_outcome) label_of(parts$outcome),
+    labels = lapply(as.list(data)[nzchar(names(data)) & !duplicated(names(data))], column_label),
     treatment = label_of(parts$treatment), dose = dose, exposure = if (length(exposure)) label_of(exposure),
     terms = lapply(membership, as.list),
     dotted = dotted, variables = variables, columns = pack_columns(data, columns)
