@@ -15,7 +15,6 @@ from pycausalmargin.frames.handover import unpack
 from pycausalmargin.methods import METHODS
 from pycausalmargin.overlap import RULES
 from pycausalmargin.pipeline.recipe import Recipe
-from pycausalmargin.report.canvas import SIZE
 from pycausalmargin.results import earlier, export
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.records import HeldByR
@@ -139,17 +138,9 @@ def _ask(result: Any, name: str, options: Any) -> Any:
     return str(value) if name == "report" else export.plain(value)
 
 
-def _draw(result: Any, options: Any, size: list[float]) -> np.ndarray:
-    """A plot in the shape of R's device, as a (width, height) array of packed colours."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-
-    stretch = max(SIZE[0] / size[0], 1)
-    figure = Figure((size[0] * stretch, size[1] * stretch), dpi=150, layout="constrained")
-    result.plot(ax=figure.subplots(), **_keywords(options))
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.array(canvas.buffer_rgba()).view("<i4")[..., 0].T
+def _plot_data(result: Any, options: Any, primary: Any) -> dict[str, Any]:
+    """``primary`` may be another result, so it cannot travel among the options."""
+    return result.plot_data(**_keywords({**(options or {}), "primary": primary})).as_dict()
 
 
 _CALLS: dict[str, Callable[..., Any]] = {
@@ -168,5 +159,5 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "render": lambda result, form: result.summary().render(form),
     "added_columns": export.added_columns,
     "ask": _ask,
-    "draw": _draw,
+    "plot_data": _plot_data,
 }

@@ -7,10 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
-_WIDTH = 100
+from pycausalmargin.report.figures import number, p_value
+from pycausalmargin.report.layout import Layout, shown
+
+__all__ = ["INDENT", "Document", "Facts", "Renders", "Table", "Text", "escape", "number", "p_value"]
+
+INDENT = "\u2003"
+"""An em space, which sets a level beneath its variable."""
+_INDENTS = {"text": "\ue000" * 2, "markdown": "&emsp;", "html": "&emsp;", "latex": r"\quad{}"}  # tabulate strips spaces
+_FORMULA = re.compile(r"(?![-+]?[\d.,]+\Z)\s*[-+=@]")  # text that a spreadsheet would compute
+_WIDTH, _HEADING_WIDTH = 100, 16
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,25 +38,8 @@ def escape(text: str, form: str) -> str:
     if form == "latex":
         return re.sub(r"[\\~^<>|\[\]&%$#_{}]", lambda found: _LATEX.get(found[0], "\\" + found[0]), text)
     if form == "markdown":
-        return re.sub(r"([\\`*_\[\]|<>$&~])", r"\\\1", text)
+        return re.sub(r"([\\`*_\[\]|<>$&~^@#])", r"\\\1", text)
     return html.escape(text) if form == "html" else text
-
-
-def number(value: Any) -> str:
-    """Write a table's cell: counts in full, other numbers to about four digits."""
-    if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
-        return "" if value is None or value is pd.NA else str(value)
-    if np.isnan(value):
-        return ""
-    size = abs(float(value))
-    if isinstance(value, int | np.integer) or 1000 <= size < 1e15:
-        return f"{value:,.0f}"
-    return "0" if value == 0 else f"{value:#.4g}".removesuffix(".") if size >= 1e-3 else f"{value:.2e}"
-
-
-def p_value(value: float) -> str:
-    """Write a p-value as journals do."""
-    return "" if np.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 class Renders:
@@ -80,56 +71,80 @@ class Renders:
     def _repr_html_(self) -> str:
         return self.as_html()
 
+    def _repr_markdown_(self) -> str:
+        """Notebooks prefer the HTML, but Quarto needs this for Word and PDF."""
+        return self.as_markdown()
+
 
 class Table(Renders, pd.DataFrame):  # type: ignore[misc]
     """A DataFrame that prints its note and exports with ``as_text``, ``as_markdown``, ``as_html`` and ``as_latex``."""
 
-    _metadata: ClassVar[list[str]] = ["note", "decimals"]
+    _metadata: ClassVar[list[str]] = ["note", "decimals", "layout"]
     note: str = ""
     decimals: int | None = None
+    layout: Layout | None = None
 
     @property
     def _constructor(self) -> type["Table"]:
         return Table
 
     @classmethod
-    def of(cls, data: Any, *, index: Any = None, note: str = "", decimals: int | None = None) -> "Table":
-        """Build a table with a note, and perhaps a fixed number of decimals."""
+    def of(
+        cls, data: Any, *, index: Any = None, note: str = "", decimals: int | None = None, layout: Layout | None = None
+    ) -> "Table":
+        """Build a table with a note, and perhaps a fixed number of decimals and a layout."""
         table = cls(data, index=index)
-        table.note, table.decimals = note, decimals
+        table.note, table.decimals, table.layout = note, decimals, layout
         return table
 
-    def _cell(self, column: Any, value: Any) -> str:
-        if column == "p_value":
-            return p_value(value)
-        is_fixed = self.decimals is not None and isinstance(value, float) and abs(value) < 1000
-        return f"{round(value, self.decimals) + 0.0:.{self.decimals}f}" if is_fixed else number(value)
+    def shown(self) -> pd.DataFrame:
+        """The headings and cells as they are printed, as text."""
+        return shown(pd.DataFrame(self), self.layout, self.decimals)
 
     def render(self, form: str) -> str:
         """Write the table and its note."""
         from tabulate import tabulate
 
-        frame = self if isinstance(self.index, pd.RangeIndex) else self.reset_index(allow_duplicates=True)
-        names = ["" if name == "index" else str(name) for name in frame.columns]
-        cells = [
-            [self._cell(name, value) for name, value in zip(names, row, strict=True)]
-            for row in frame.itertuples(index=False)
-        ]
-        is_numeric = [all(re.fullmatch(r"[-<(]?\d.*|", row[at]) for row in cells) for at in range(len(names))]
+        frame = self.shown()
+        is_numeric = [all(re.fullmatch(r"[-<(]?\d.*|Reference|", cell) for cell in own) for _, own in frame.items()]
         sides = ["right" if numeric and at else "left" for at, numeric in enumerate(is_numeric)]
         body = tabulate(
-            [[escape(cell, form) for cell in row] for row in cells],
-            [escape(name, form) for name in names],
+            [[escape(cell, form).replace(INDENT, _INDENTS[form]) for cell in row] for row in frame.to_numpy()],
+            [_heading(name, form) for name in frame.columns],
             _TABULATE_FORMATS[form],
             disable_numparse=True,
-            colalign=sides if cells else None,
-        )
+            colalign=sides if len(frame) else None,
+        ).replace(_INDENTS["text"], "  ")
         return "\n\n".join([body, Text(self.note, "note").render(form)]) if self.note else body
+
+    def to_csv(self, *arguments: Any, **options: Any) -> Any:
+        """As pandas does, but text that a spreadsheet would take for a formula gains a leading apostrophe."""
+        return self._inert().to_csv(*arguments, **options)
+
+    def to_excel(self, *arguments: Any, **options: Any) -> Any:
+        """As pandas does, with the guard of `to_csv`."""
+        return self._inert().to_excel(*arguments, **options)
+
+    def _inert(self) -> pd.DataFrame:
+        def inert(value: Any) -> Any:
+            return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+        frame = pd.DataFrame(self).apply(lambda own: own.map(inert) if own.dtype.kind == "O" else own)
+        return frame.rename(index=inert, columns=inert).rename_axis(index=inert, columns=inert)
+
+
+def _heading(name: str, form: str) -> str:
+    """A long heading takes several lines of plain text, where a table cannot wrap."""
+    text = escape(name, form)
+    if form != "text" or len(text) <= _HEADING_WIDTH:
+        return text
+    parts = re.split(r" (?=\()|(?<=,) (?=before|after)", text)
+    return "\n".join(textwrap.fill(part, _HEADING_WIDTH + 4, break_long_words=False) for part in parts)
 
 
 @dataclass(frozen=True, repr=False)
 class Text(Renders):
-    """A "title", "heading", "paragraph", "note" or "warning"."""
+    """A "title", "heading", "subheading", "paragraph", "reference", "note" or "warning"."""
 
     text: str
     role: str = "paragraph"
@@ -137,16 +152,16 @@ class Text(Renders):
     def render(self, form: str) -> str:
         """Write the text in its role."""
         text = escape(self.text, form)
-        level = {"title": 1, "heading": 2}.get(self.role)
+        level = {"title": 1, "heading": 2, "subheading": 3}.get(self.role)
         if form == "html":
             return f"<h{level}>{text}</h{level}>" if level else f'<p class="{self.role}">{text}</p>'
         if self.role == "warning" and form != "latex":
             return f"- {text}" if form == "markdown" else textwrap.fill(f"- {text}", _WIDTH, subsequent_indent="  ")
         if form == "text":
-            return f"{text}\n{'=-'[level - 1] * min(len(text), _WIDTH)}" if level else textwrap.fill(text, _WIDTH)
+            return f"{text}\n{'=-~'[level - 1] * min(len(text), _WIDTH)}" if level else textwrap.fill(text, _WIDTH)
         if not level:
             return text
-        return f"{'#' * (level + 1)} {text}" if form == "markdown" else rf"\{'sub' * level}section*{{{text}}}"
+        return f"{'#' * (level + 1)} {text}" if form == "markdown" else rf"\{'sub' * min(level, 2)}section*{{{text}}}"
 
 
 @dataclass(frozen=True, repr=False)

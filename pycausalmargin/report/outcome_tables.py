@@ -1,7 +1,7 @@
-"""The tables that describe a fit."""
+"""The tables of a fit's absolute outcomes and tests, pooled over any imputations."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,22 +11,22 @@ from pycausalmargin.core.arrays import Matrix, Vector
 from pycausalmargin.core.effect import ChiSquare
 from pycausalmargin.core.errors import DataError, UnsupportedError
 from pycausalmargin.core.options import check_number
+from pycausalmargin.inference.intervals import Intervals, check_alpha
+from pycausalmargin.inference.pooling import pool, pool_proportions, pool_tests
+from pycausalmargin.models.glm import inverse_link
 from pycausalmargin.outcomes.arm_effect import ArmEffect
-from pycausalmargin.pipeline import sensitivity
-from pycausalmargin.pipeline.estimate import FitRecord
-from pycausalmargin.pipeline.survival_curves import CurveInference
+from pycausalmargin.pipeline.dose_curves import dose_curve
+from pycausalmargin.pipeline.survival_curves import CurveInference, curve_table
 from pycausalmargin.pipeline.variance import ComparisonResult
-from pycausalmargin.report.document import Document, Renders, Table, Text
+from pycausalmargin.report.account import Account
+from pycausalmargin.report.chart import round_ticks
+from pycausalmargin.report.document import Table
+from pycausalmargin.report.figures import capitalised, level, three_digits
+from pycausalmargin.report.layout import Layout, Span
+from pycausalmargin.report.names import TimeUnit, cause_name
 from pycausalmargin.survival.curve import Summary
 
-_NOTES = {
-    "E-values": "The least risk ratio with both treatment and outcome at which a hidden confounder could explain "
-    "the estimate away, or move its interval to the null. Other measures are first put on a risk-ratio scale.",
-    "Rosenbaum bounds": "The largest two-sided p-value for no effect, if a hidden covariate can change the odds of "
-    "treatment within a set by the factor gamma. The test uses the sets alone, without any correction.",
-    "Marginal sensitivity model": "The range of the estimate (ratios on the log scale), if true and fitted odds of "
-    "treatment differ by up to the factor gamma. Sampling error comes on top.",
-}
+_MEANS = {"risk": "Risk", "risk_ratio": "Risk", "survival": "Survival", "rmst": "Restricted mean"}
 
 
 def as_vector(name: str, values: Any) -> Vector:
@@ -34,26 +34,81 @@ def as_vector(name: str, values: Any) -> Vector:
     return np.array([check_number(name, value) for value in np.atleast_1d(values).tolist()])
 
 
-def means_table(result: ComparisonResult) -> Table:
-    """Each arm's mean with its 95% limits; at each time, if there are several."""
-    effect, sample, times = result.effect, result.comparison.sample, result.measure.analysis.time or ()
-    if not isinstance(effect, ArmEffect):
+def _pooling_note(account: Account) -> str:
+    return f" Pooled over {len(account.plans)} imputed data sets by Rubin's rules." if account.is_pooled else ""
+
+
+def _mean_figures(parts: list[ComparisonResult], alpha: float) -> tuple[Vector, Vector, Matrix]:
+    """Bounded figures are pooled on their own scale, and others on that of the effect."""
+    effects: list[Any] = [part.effect for part in parts]
+    first, pairs = effects[0], list(zip(effects, parts, strict=True))
+    if first.bounded is not None:
+        uppers = [effect.bounded.upper for effect in effects]
+        upper = np.mean(uppers, axis=0)
+        own = [effect.proportions(part.cov, part.sandwich) for effect, part in pairs]
+        own = [
+            replace(p, values=p.values * u / upper, sizes=p.sizes * upper / u) for p, u in zip(own, uppers, strict=True)
+        ]
+        shares, errors = pool_proportions(own, [effect.mean_errors(part.cov) / upper for effect, part in pairs])
+        return shares.values * upper, errors * upper, shares.limits(alpha) * upper[:, None]
+    n_arms = len(first.weighted.sample.arms)
+    scores = pool([Intervals((), e.estimate.values, part.cov, part.sandwich.df(np.eye(n_arms))) for e, part in pairs])[
+        0
+    ]
+    means, slopes = inverse_link(scores.params, first.link)
+    return means, scores.errors * slopes, inverse_link(scores.limits(alpha), first.link)[0]
+
+
+def means_table(account: Account, at: int, alpha: float) -> Table:
+    """Each arm's mean with its limits; at each time, if there are several."""
+    parts, names, measure = account.parts(at), account.names, account.record.measure
+    sample, times = parts[0].comparison.sample, measure.analysis.time or ()
+    if not isinstance(parts[0].effect, ArmEffect):
         raise UnsupportedError("A hazard ratio or a dose has no arm means. Use risks(), survival() or curve().")
-    low, high = effect.mean_limits(result.cov, result.sandwich, 0.05).T
-    columns = {"mean": effect.means, "std_error": effect.mean_errors(result.cov), "conf_low": low, "conf_high": high}
+    means, errors, limits = _mean_figures(parts, check_alpha(alpha))
+    treatment, index = sample.treatment_name, pd.Index(sample.arms, name=sample.treatment_name)
     if len(times) > 1:
-        return Table.of(
-            columns, index=pd.MultiIndex.from_product([sample.arms, times], names=[sample.treatment_name, "time"])
-        )
-    return Table.of(columns, index=pd.Index(sample.arms, name=sample.treatment_name))
+        index = pd.MultiIndex.from_product([sample.arms, times], names=[treatment, "time"])
+    what = "Risk" if sample.observed.kind == "binary" else "Rate" if measure.name.startswith("rate") else "Mean"
+    what = _MEANS.get(measure.name, what)
+    is_percent = what in ("Risk", "Survival")
+    span = Span(f"{what}{', %' * is_percent} ({level(alpha)})", "mean", "conf_low", "conf_high", is_percent=is_percent)
+    headings = {treatment: names.variable(treatment), "time": account.unit().heading}
+    layout = Layout(headings, (span,), ("std_error",), {treatment: names.level})
+    columns = {"mean": means, "std_error": errors, "conf_low": limits[:, 0], "conf_high": limits[:, 1]}
+    return Table.of(columns, index=index, note=_pooling_note(account).strip(), layout=layout)
 
 
-def _table_times(curves: CurveInference, times: Any) -> Vector:
-    """The times asked for, by default the deciles of the event times."""
-    outcome = curves.sample.follow_up
-    if times is None:
-        times = np.unique(np.quantile(outcome.values[outcome.events], np.linspace(0.1, 0.9, 9), method="lower"))
-    return as_vector("times", times)
+def last_time(curves: list[CurveInference]) -> float:
+    """The time up to which every arm is followed."""
+    return min(min(own.curves.horizons.min(), own.sample.follow_up.values.max()) for own in curves)
+
+
+def round_times(account: Account, unit: TimeUnit, *, adjusted: bool) -> Vector:
+    """A few round times within every arm's follow-up and among most of the events, and the fit's own."""
+    each = [account.curves(at, adjusted=adjusted) for at in account.places]
+    outcome = each[0][0].sample.follow_up
+    start = 0 if outcome.entry is None else outcome.entry.min()
+    stop = min(*map(last_time, each), np.quantile(outcome.values[outcome.status > 0], 0.98))
+    times = unit.length * round_ticks(start / unit.length, stop / unit.length, 5)
+    own = account.record.analysis.time or ()
+    others = [time for time in times if time > start and unit.shown(time) not in map(unit.shown, own)]
+    return np.unique([*others, *own] or [stop])
+
+
+def _cause_cell(cause: str) -> str:
+    return capitalised(cause_name(cause))
+
+
+def _curve_table(account: Account, frame: pd.DataFrame, spans: tuple[Span, ...], unit: TimeUnit, note: str) -> Table:
+    headings = {"arm": account.study.treatment_name, "time": unit.heading}
+    cells: dict[str, Any] = {
+        "arm": account.names.level,
+        "time": unit.written,
+        "cause": _cause_cell,
+    }
+    layout = Layout(headings, spans, ("std_error",), cells, ("cause", "time"), ("arm", "at_risk"))
+    return Table.of(frame, note=(note + _pooling_note(account)).strip(), layout=layout)
 
 
 def _by_arm_and_time(curves: CurveInference, times: Vector, columns: dict[str, Matrix], name: str) -> pd.DataFrame:
@@ -62,61 +117,84 @@ def _by_arm_and_time(curves: CurveInference, times: Vector, columns: dict[str, M
     return pd.DataFrame(keys | {name if key == "estimate" else key: table.ravel() for key, table in columns.items()})
 
 
-def survival_table(curves: CurveInference, times: Any, alpha: float) -> Table:
-    """Each arm's probability of no event by the times."""
-    times = _table_times(curves, times)
-    columns = curves.table(Summary(times, cause=None, is_complement=True), alpha)
-    note = "survival is the probability of no event of any cause." if curves.sample.follow_up.n_causes > 1 else ""
-    return Table.of(_by_arm_and_time(curves, times, columns, "survival"), note=note)
-
-
-def risks_table(curves: CurveInference, times: Any, alpha: float) -> Table:
-    """Each arm's risk of each cause by the times, with its difference from the first arm's and its ratio to it."""
-    times, outcome, parts = _table_times(curves, times), curves.sample.follow_up, []
-    if times.max() > (horizon := curves.curves.horizons.min()):
-        where = curves.sample.with_arm(int(curves.curves.horizons.argmin()))
-        raise DataError(f"times={times.max():g} is past the end of follow-up{where}, which is {horizon:g}.")
-    for cause in range(outcome.n_causes):
-        columns = curves.table(Summary(times, cause), alpha, contrasts=True)
-        parts.append(_by_arm_and_time(curves, times, columns, "risk").drop(columns=["band_low", "band_high"]))
-        if outcome.causes:
-            parts[-1].insert(0, "cause", outcome.causes[cause])
-    note = f"Differences and ratios are against {curves.sample.arm_label(0)}. Limits are at {100 * (1 - alpha):g}%."
-    return Table.of(pd.concat(parts, ignore_index=True), note=note)
-
-
-def tests_table(tests: Mapping[str, ChiSquare]) -> Table:
-    """One row for each test."""
-    return Table.of(
-        [{"statistic": t.statistic, "df": t.df, "p_value": t.pvalue} for t in tests.values()],
-        index=pd.Index(list(tests)),
+def survival_table(account: Account, at: int, times: Any, alpha: float, unit: TimeUnit, *, adjusted: bool) -> Table:
+    """Each arm's probability of no event by the times, which by default are the deciles of the event times."""
+    curves = account.curves(at, adjusted=adjusted)
+    outcome = curves[0].sample.follow_up
+    if times is None:
+        times = np.unique(np.quantile(outcome.values[outcome.events], np.linspace(0.1, 0.9, 9), method="lower"))
+    times = as_vector("times", times)
+    columns = curve_table(curves, Summary(times, cause=None, is_complement=True), alpha)
+    spans = (
+        Span(f"Survival, % ({level(alpha)})", "survival", "conf_low", "conf_high", is_percent=True),
+        Span("Simultaneous band", None, "band_low", "band_high", is_percent=True),
     )
+    note = "Survival is the probability of no event of any cause." if outcome.n_causes > 1 else ""
+    return _curve_table(account, _by_arm_and_time(curves[0], times, columns, "survival"), spans, unit, note)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Sensitivity(Renders):
-    """Three tables on unmeasured confounding. One that does not apply to the fit is None."""
+def risks_table(account: Account, at: int, times: Any, alpha: float, unit: TimeUnit, *, adjusted: bool) -> Table:
+    """Each arm's risk of each cause by the times, with its difference from the first arm's and its ratio to it."""
+    curves, parts = account.curves(at, adjusted=adjusted), []
+    times = account.record.analysis.time if times is None else times
+    times = round_times(account, unit, adjusted=adjusted) if times is None else as_vector("times", times)
+    sample, horizons = curves[0].sample, np.min([own.curves.horizons for own in curves], axis=0)
+    if times.max() > horizons.min():
+        where = sample.with_arm(int(horizons.argmin()))
+        raise DataError(f"times={times.max():g} is past the end of follow-up{where}, which is {horizons.min():g}.")
+    for cause in range(sample.follow_up.n_causes):
+        columns = curve_table(curves, Summary(times, cause), alpha, contrasts=True)
+        parts.append(_by_arm_and_time(curves[0], times, columns, "risk").drop(columns=["band_low", "band_high"]))
+        if sample.follow_up.causes:
+            parts[-1].insert(0, "cause", sample.follow_up.causes[cause])
+    limits = level(alpha)
+    spans = (
+        Span(f"Risk, % ({limits})", "risk", "conf_low", "conf_high", is_percent=True),
+        Span(
+            f"Difference, points ({limits})",
+            "difference",
+            "difference_low",
+            "difference_high",
+            False,
+            True,
+            "Reference",
+        ),
+        Span(f"Risk ratio ({limits})", "ratio", "ratio_low", "ratio_high", is_ratio=True),
+    )
+    note = f"{'Adjusted' if adjusted and account.has_adjusted_curves else 'Crude'} risks"
+    note += ", as cumulative incidences of competing causes." if sample.follow_up.n_causes > 1 else "."
+    note += " Numbers at risk are unweighted."
+    return _curve_table(account, pd.concat(parts, ignore_index=True), spans, unit, note)
 
-    e_values: Table
-    rosenbaum: Table | None
-    marginal: Table | None
 
-    @classmethod
-    def of(cls, record: FitRecord, gammas: Sequence[float], alpha: float) -> "Sensitivity":
-        """Run each analysis on every comparison."""
-        parts = record.parts
-        weighted = parts if record.recipe.method.has_weights else ()
-        found = [
-            [row for part in parts for row in sensitivity.e_values([part], alpha)],
-            [row for part in parts for row in sensitivity.rosenbaum_bounds(part, gammas)],
-            [row for part in weighted for row in sensitivity.marginal_bounds(part, gammas)],
-        ]
-        tables = [Table.of(rows, note=note) for rows, note in zip(found, _NOTES.values(), strict=True)]
-        return cls(tables[0], *(table if len(table) else None for table in tables[1:]))
+def curve_label(account: Account) -> str:
+    """What a dose-response curve shows."""
+    return account.record.measure.curve_label(account.study)
 
-    def render(self, form: str) -> str:
-        """Write the tables that apply."""
-        tables = zip(_NOTES, (self.e_values, self.rosenbaum, self.marginal), strict=True)
-        return Document(
-            [block for name, table in tables if table is not None for block in (Text(f"{name}:"), table)]
-        ).render(form)
+
+def dose_table(account: Account, doses: Any, alpha: float) -> Table:
+    """The dose-response curve, by default over the central 98% of the doses."""
+    parts = account.parts(0)
+    if doses is None:
+        ends = np.array([np.quantile(part.comparison.sample.treatment, [0.01, 0.99]) for part in parts])
+        doses = np.linspace(ends[:, 0].max(), ends[:, 1].min(), 50)
+    columns, is_ratio = dose_curve(parts, as_vector("doses", doses), alpha), parts[0].effect.has_trend_test
+    spans = (
+        Span(f"{curve_label(account)} ({level(alpha)})", "estimate", "conf_low", "conf_high", is_ratio),
+        Span("Simultaneous band", None, "band_low", "band_high", is_ratio),
+    )
+    layout = Layout({"dose": account.study.treatment_name}, spans, ("std_error",))
+    return Table.of(columns, note=_pooling_note(account).strip(), layout=layout)
+
+
+def pooled_tests(account: Account, test: Callable[[ComparisonResult], ChiSquare]) -> list[ChiSquare]:
+    """A test of each comparison."""
+    return [pool_tests([test(part) for part in account.parts(at)]) for at in account.places]
+
+
+def tests_table(account: Account, test: Callable[[ComparisonResult], ChiSquare]) -> Table:
+    """One row for each comparison."""
+    rows = [{"statistic": t.statistic, "df": t.df, "p_value": t.pvalue} for t in pooled_tests(account, test)]
+    note = f"The statistics of {len(account.plans)} imputed data sets are pooled into an F test." * account.is_pooled
+    layout = Layout(cells={"": account.names.effect, "statistic": three_digits})
+    return Table.of(rows, index=pd.Index([own.name for own in account.plan.comparisons]), note=note, layout=layout)

@@ -1,18 +1,19 @@
 """The summaries of a design and of a fit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.errors import CausalMarginWarning, listing
 from pycausalmargin.inference.intervals import Intervals
-from pycausalmargin.pipeline.estimate import FitRecord
-from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.report import wording
-from pycausalmargin.report.document import Document, Facts, Renders, Table, Text, number, p_value
-from pycausalmargin.report.scale import Scale
-from pycausalmargin.report.tables import counts_table, stack
+from pycausalmargin.report.account import Account
+from pycausalmargin.report.document import Document, Facts, Renders, Table, Text
+from pycausalmargin.report.effect_tables import effects_table
+from pycausalmargin.report.figures import p_phrase
+from pycausalmargin.report.names import TimeUnit
+from pycausalmargin.report.outcome_tables import pooled_tests
+from pycausalmargin.report.tables import balance_tables, counts_table
 
 _SOLVER_FACTS = {
     "n_trees": "{:,} trees",
@@ -22,106 +23,109 @@ _SOLVER_FACTS = {
 }
 
 
-def effects_table(intervals: Intervals, scale: Scale, alpha: float) -> Table:
-    """Estimates with their intervals. Ratios are shown as ratios."""
-    is_ratio, limits = scale.is_ratio, intervals.limits(alpha)
-    estimates, limits = (np.exp(intervals.params), np.exp(limits)) if is_ratio else (intervals.params, limits)
-    columns = {
-        scale.name.replace("_", " ").capitalize() if is_ratio else "Estimate": estimates,
-        "SE of log" if is_ratio else "SE": intervals.errors,
-        f"{100 * (1 - alpha):g}% CI": [
-            "" if np.isnan(low) else f"{number(low)} to {number(high)}" for low, high in limits
-        ],
-        "p": [p_value(value) for value in intervals.pvalues],
-    }
-    names = listing(intervals.names[at] for at in intervals.few_events)
-    note = f"With few events, the interval and p-value of {names} come from binomial limits, not from the SE."
-    return Table.of(columns, index=pd.Index(intervals.names), note=note if names else "")
+def counts_block(account: Account) -> Table:
+    """The counts of all comparisons."""
+    table = account.stacked(lambda at: counts_table(account, at))
+    if no_arm := account.plan.provenance.dropped[-1]:
+        table.note = f"{no_arm:,} more rows had no arm, or one with no complete row. {table.note}".strip()
+    return table
 
 
-def counts_block(plan: Plan) -> Table:
-    """The counts of all comparisons, with headings for reading."""
-    table = stack(plan, [counts_table(plan, comparison) for comparison in plan.comparisons])
-    table = table.rename(columns=lambda name: "ESS" if name == "ess" else name.replace("_", " ").capitalize())
-    no_arm = plan.provenance.dropped[-1]
-    return Table.of(
-        table, note=f"{no_arm:,} more rows had no arm, or one with no complete row." if no_arm else "", decimals=1
-    )
-
-
-def setting_facts(plan: Plan, record: FitRecord | None) -> Facts:
+def setting_facts(account: Account, unit: TimeUnit | None = None) -> Facts:
     """What was compared, in whom, and how."""
-    lines = [("Treatment", wording.treatment(plan)), ("Population", wording.population(plan))]
-    lines.append(("Method", f"{plan.recipe.name}: {wording.method(plan)}"))
-    if record is None:
-        return Facts(lines)
-    outcome = plan.study.observed
-    note = f" ({outcome.note})" if outcome.note else ""
-    first = ("Outcome", f"{outcome.name}{note}; {wording.scale(record).wording}")
-    lines.append(("Correction", record.measure.correction_wording))
-    if censoring := record.measure.censoring_wording:
-        lines.append(("Censoring", censoring))
-    return Facts([first, *lines, ("Standard errors", wording.variance(record))])
+    plan = account.plan
+    lines = [("Treatment", wording.treatment(account)), ("Population", wording.population(plan, account.names))]
+    lines += [("Method", f"{plan.recipe.name}: {wording.method(plan)}"), ("Weights", wording.capping(account))]
+    if account.records:
+        record, outcome = account.record, account.study.observed
+        note = f" ({outcome.note})" if outcome.note else ""
+        lines.insert(0, ("Outcome", f"{outcome.name}{note}; {account.scale(unit).wording}"))
+        if any(comparison.further_parts for comparison in plan.comparisons):
+            lines.append(("Missing outcomes", "the other rows are weighted to stand for them, given the covariates"))
+        lines += [("Correction", record.measure.correction_wording), ("Censoring", record.measure.censoring_wording)]
+        lines.append(("Standard errors", wording.variance(record) + "; then Rubin's rules" * account.is_pooled))
+    return Facts([(key, text) for key, text in lines if text])
 
 
-def _by_comparison(plan: Plan, texts: Iterable[str]) -> str:
-    prefixes = [f"{comparison.name}: " if len(plan.comparisons) > 1 else "" for comparison in plan.comparisons]
-    return "; ".join(prefix + text for prefix, text in zip(prefixes, texts, strict=True))
+def _by_comparison(account: Account, text: Callable[[int], str]) -> str:
+    return "; ".join(f"{account.title(at)}{account.title(at) and ': '}{text(at)}" for at in account.places)
 
 
-def check_facts(plan: Plan, record: FitRecord | None) -> Facts:
+def worst_imbalance(account: Account) -> tuple[str, float, float]:
+    """The covariate that is least balanced in any comparison and data set, and its imbalance before and after."""
+    found = []
+    for at in account.places:
+        for table in balance_tables(account, at, binary="std", interactions=False, ks=False):
+            figures = table.iloc[:, :2].abs()
+            worst = int(figures.iloc[:, 1].argmax())
+            name = table.iloc[[worst], :0].shown().iloc[0, 0] + (account.title(at) and f" in {account.title(at)}")
+            found.append((name, *figures.iloc[worst]))
+    return max(found, key=lambda each: each[2])
+
+
+def check_facts(account: Account) -> Facts:
     """The worst imbalance, convergence, and the proportional-hazards test."""
-    lines, covariates = [], plan.study.covariates
-    if covariates.columns:
-        worst = max(plan.comparisons, key=lambda comparison: comparison.balance.worst)
-        column = max(covariates.shown, key=lambda at: worst.balance.remaining[at])
+    lines, plan = [], account.plan
+    if plan.study.covariates.columns:
+        name, before, after = worst_imbalance(account)
         unit = "correlation" if plan.study.kind == "dose" else "standardised difference"
-        where = f" in {worst.name}" if len(plan.comparisons) > 1 else ""
-        before = worst.balance.initial[column]
-        after = worst.balance.remaining[column]
-        lines.append(
-            ("Worst imbalance", f"{covariates.names[column]}{where}, {unit} {after:.3f} ({before:.3f} before)")
-        )
-    found = plan.comparisons[0].weighting.diagnostics if len(plan.comparisons) == 1 else {}
+        where = ", the worst in any imputation" * account.is_pooled
+        lines.append(("Worst imbalance", f"{name}, {unit} {after:.3f} ({before:.3f} before){where}"))
+    found = plan.comparisons[0].weighting.diagnostics if len(account.places) == len(account.plans) == 1 else {}
     details = [f"{found['n_iter']:,} iterations"] if found.get("n_iter") else []
     details += [text.format(found[key]) for key, text in _SOLVER_FACTS.items() if key in found]
     lines.append(("Convergence", "converged" + (f" ({', '.join(details)})" if details else "")))
-    if record is not None and plan.study.arms and plan.study.observed.kind == "survival":
-        lines.append(("Follow-up", _by_comparison(plan, map(wording.follow_up, record.parts))))
-    if record is not None and record.parts[0].effect.has_trend_test:
-        tests = (
-            f"p {'= ' * (p >= 0.001)}{p_value(p) or 'not available'}"
-            for p in (part.effect.proportional_hazards(part.sandwich, "km").pvalue for part in record.parts)
+    if not account.records:
+        return Facts(lines)
+    if plan.study.arms and plan.study.observed.kind == "survival":
+        lines.append(
+            ("Follow-up", _by_comparison(account, lambda at: wording.follow_up(account.parts(at), account.unit())))
         )
-        lines.append(("Proportional hazards", _by_comparison(plan, tests)))
+    if account.record.parts[0].effect.has_trend_test:
+        tests = pooled_tests(account, lambda part: part.effect.proportional_hazards(part.sandwich, "km"))
+        lines.append(("Proportional hazards", _by_comparison(account, lambda at: p_phrase(tests[at].pvalue))))
+    if account.is_pooled:
+        lines.append(("Variance from imputation", ", ".join(f"{share:.0%}" for share in account.imputation_shares)))
     return Facts(lines)
 
 
-def warning_blocks(warnings: Iterable[CausalMarginWarning]) -> list[Renders]:
+def warning_blocks(warnings: Iterable[Warning]) -> list[Renders]:
     """The warnings, under a heading if there are any."""
     texts = [Text(str(warning), "warning") for warning in warnings]
     return [Text("Warnings", "heading"), *texts] if texts else []
 
 
-def effect_blocks(record: FitRecord, alpha: float) -> list[Renders]:
+def uncorrected(account: Account) -> Account | None:
+    """The estimate of the method's source, if it differs and exists."""
+    records = [record.uncorrected for record in account.records]
+    return None if None in records else Account(account.plans, [own for own in records if own], account.names)
+
+
+def named(intervals: Intervals, name: Callable[[str], str]) -> Intervals:
+    """The effects under the names that people read."""
+    return replace(intervals, names=list(map(name, intervals.names)))
+
+
+def effect_blocks(account: Account, alpha: float) -> list[Renders]:
     """The effects, and beneath them the estimate of the method's source."""
-    blocks: list[Renders] = [effects_table(record.intervals, wording.scale(record), alpha)]
-    if (plain := record.uncorrected) is not None:
-        table = effects_table(plain.intervals, wording.scale(plain), alpha)
-        heading = "Within matched sets" if plain.analysis.hazard == "within_sets" else "Weights only"
+    blocks: list[Renders] = [effects_table(named(account.intervals, account.names.effect), account.scale(), alpha)]
+    if (plain := uncorrected(account)) is not None:
+        table: pd.DataFrame = effects_table(named(plain.intervals, account.names.effect), plain.scale(), alpha)
+        heading = "Within matched sets" if plain.record.analysis.hazard == "within_sets" else "Weights only"
         blocks.append(table.rename_axis(heading).iloc[:, :3])
     return blocks
 
 
-def summarise(plan: Plan, record: FitRecord | None = None, alpha: float = 0.05) -> Document:
-    """The summary of a design, or with ``record`` of a fit."""
-    title = wording.estimand(plan, record) if record else f"Design: {wording.estimand(plan)}"
-    effects = effect_blocks(record, alpha) if record else []
-    blocks = [
-        Text(title, "title"),
-        setting_facts(plan, record),
-        counts_block(plan),
-        *effects,
-        check_facts(plan, record),
-    ]
-    return Document([*blocks, *warning_blocks(plan.warnings)])
+def heading(account: Account) -> str:
+    """The estimand, and any pooling."""
+    pooling = f", pooled over {len(account.plans)} imputations" * account.is_pooled
+    if account.records:
+        return wording.estimand(account.plan, account.record) + pooling
+    return f"Design: {wording.estimand(account.plan)}{pooling.replace('pooled over', 'in each of')}"
+
+
+def summarise(account: Account, warnings: Iterable[Warning], alpha: float = 0.05) -> Document:
+    """The summary of a design or of a fit."""
+    effects = effect_blocks(account, alpha) if account.records else []
+    blocks = [Text(heading(account), "title"), setting_facts(account), counts_block(account), *effects]
+    return Document([*blocks, check_facts(account), *warning_blocks(warnings)])

@@ -1,93 +1,117 @@
-"""Plots of survival and of cumulative incidence. Each returns the axes."""
+"""Plots of survival and of cumulative incidence, with numbers at risk, as plot data."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pycausalmargin.core.arrays import Vector
-from pycausalmargin.core.options import check_choice
-from pycausalmargin.pipeline.survival_curves import CurveInference
-from pycausalmargin.report.canvas import SIZE, colour, legend, literal, new_axes
+from pycausalmargin.core.errors import DataError
+from pycausalmargin.core.options import check_choice, check_flag, check_number
+from pycausalmargin.pipeline.survival_curves import CurveInference, curve_table
+from pycausalmargin.report import chart
+from pycausalmargin.report.account import Account
+from pycausalmargin.report.chart import INK, SIZE, Axis, Chart, Layer, colour
+from pycausalmargin.report.names import cause_name
 from pycausalmargin.survival.curve import Summary
 
 _BAND_CELLS = 3_000_000
+_STEPS = 600
 _LIMITS = {"pointwise": "conf", "simultaneous": "band"}
+_ROW = 0.06  # the height of a row of numbers at risk, as a share of the curves' range
 
 
-def survival(adjusted: CurveInference | None, crude: CurveInference, ax: Any = None, *, band: str = "pointwise") -> Any:
-    """Crude and adjusted curves, with 95% bands and numbers at risk (Ghosh, Figure 2)."""
-    outcome = crude.sample.follow_up
-    ax = _draw(adjusted, crude, ax, Summary(np.empty(0), cause=None, is_complement=True), band)
-    ax.set(ylim=(0, 1.02), ylabel="Survival" if outcome.n_causes == 1 else "Free of any event")
-    legend(
-        ax,
-        loc="lower left"
-        if min(line.get_ydata()[len(line.get_ydata()) // 3] for line in ax.lines) > 0.4
-        else "upper right",
+def survival(
+    account: Account, at: int, *, risk: bool = False, time_unit: Any = None, horizon: float | None = None,
+    crude: bool = True, band: str = "pointwise",
+) -> Chart:  # fmt: skip
+    """The probability of no event, or with ``risk`` of any (Ghosh, Figure 2)."""
+    outcome, risk = account.curves(at, adjusted=False)[0].sample.follow_up, check_flag("risk", risk)
+    event = "any event" if outcome.n_causes > 1 else account.names.event(outcome)
+    title = f"Risk of {event or 'the event'}" if risk else "Free of any event" if outcome.n_causes > 1 else "Survival"
+    return _curves(
+        account, at, Summary(np.empty(0), None, is_complement=not risk), title, time_unit, horizon, crude, band
     )
-    return ax
 
 
 def incidence(
-    adjusted: CurveInference | None,
-    crude: CurveInference,
-    ax: Any = None,
-    *,
-    cause: Any = None,
-    band: str = "pointwise",
-) -> Any:
+    account: Account, at: int, *, cause: Any = None, time_unit: Any = None, horizon: float | None = None,
+    crude: bool = True, band: str = "pointwise",
+) -> Chart:  # fmt: skip
     """The cumulative incidence of one cause, by default that of interest."""
-    causes = crude.sample.follow_up.causes
-    at = 0 if cause is None else causes.index(check_choice("cause", cause, causes))
-    ax = _draw(adjusted, crude, ax, Summary(np.empty(0), at), band)
-    ax.set(ylim=(0, None), ylabel="Cumulative incidence" + (f" of {literal(causes[at])}" if causes else ""))
-    legend(ax, loc="upper left")
-    return ax
+    outcome = account.curves(at, adjusted=False)[0].sample.follow_up
+    which = 0 if cause is None else outcome.causes.index(check_choice("cause", cause, outcome.causes))
+    event = cause_name(outcome.causes[which]) if outcome.causes else account.names.event(outcome)
+    title = "Cumulative incidence" + (event and f" of {event}")
+    return _curves(account, at, Summary(np.empty(0), which), title, time_unit, horizon, crude, band)
 
 
-def _draw(adjusted: CurveInference | None, crude: CurveInference, ax: Any, summary: Summary, band: str) -> Any:
-    main, limits = adjusted or crude, _LIMITS[check_choice("band", band, _LIMITS)]
-    sample, outcome = main.sample, main.sample.follow_up
-    ax = new_axes(ax, SIZE[1] + 0.2 * len(sample.arms))
-    grid = np.linspace(0 if outcome.entry is None else outcome.entry.min(), outcome.values.max(), 600)
+def _curves(
+    account: Account, at: int, summary: Summary, title: str, time_unit: Any, horizon: Any, crude: bool, band: str
+) -> Chart:
+    band, unit, is_adjusted = check_choice("band", band, _LIMITS), account.unit(time_unit), account.has_adjusted_curves
+    main, has_crude = account.curves(at, adjusted=is_adjusted), check_flag("crude", crude) and is_adjusted
+    sample, outcome, layers = main[0].sample, main[0].sample.follow_up, []
+    start = 0 if outcome.entry is None else outcome.entry.min()
+    stop = outcome.values.max() if horizon is None else check_number("horizon", horizon, start, exclusive=True)
+    if stop > outcome.values.max():
+        raise DataError(f"horizon={stop:g} is past the end of follow-up, which is {outcome.values.max():g}.")
+    grid = np.linspace(start, stop, _STEPS)
     # The limits are found at some times, and between them they step where the curve does.
-    knots = np.linspace(grid[0], grid[-1], int(np.clip(_BAND_CELLS / len(sample), 5, 60)))
-    table = main.table(replace(summary, times=knots), 0.05)
-    for arm, name in enumerate(literal(sample.arm_label(arm)) for arm in range(len(sample.arms))):
+    knots = np.linspace(start, stop, int(np.clip(_BAND_CELLS / len(sample) / len(main), 5, 60)))
+    table = curve_table(main, replace(summary, times=knots), 0.05)
+    for arm, name in enumerate(map(account.names.arm, sample.arms)):
         times, heights = _heights(main, arm, summary, grid)
-        ax.step(times, heights, where="post", color=colour(arm), label=name + (", adjusted" if adjusted else ""))
-        known = np.isfinite(table["estimate"][arm])
+        known, sign = np.isfinite(table["estimate"][arm]), -1 if summary.is_complement else 1
         at_knots = table["estimate"][arm, known]
-        gaps = (table[f"{limits}_{end}"][arm, known] - at_knots for end in ("low", "high"))
-        sign = -1 if summary.is_complement else 1
+        gaps = (table[f"{_LIMITS[band]}_{end}"][arm, known] - at_knots for end in ("low", "high"))
         ends = [np.clip(heights + np.interp(sign * heights, sign * at_knots, gap), 0, 1) for gap in gaps]
-        ax.fill_between(times, *ends, step="post", color=colour(arm), alpha=0.15, linewidth=0)
-        if adjusted:
-            ax.step(
-                *_heights(crude, arm, summary, grid),
-                where="post",
-                color=colour(arm),
-                linestyle=":",
-                label=f"{name}, crude",
-            )
-    ax.set(xlim=(grid[0], grid[-1]), xlabel=f"Time, in {literal(outcome.name)}")
-    _numbers_at_risk(ax, main, grid[0], grid[-1])
-    return ax
+        x, y, low, high = chart.stepped(times / unit.length, heights, *ends)
+        style = {"label": name + ", adjusted" * has_crude, "colour": colour(arm)}
+        layers += [chart.band(x, low, high, **style), chart.line(x, y, **style)]
+        if has_crude:
+            times, heights = _heights(account.curves(at, adjusted=False), arm, summary, grid)
+            steps = chart.stepped(times / unit.length, heights)
+            layers.append(chart.line(*steps, label=f"{name}, crude", colour=colour(arm), line="dotted"))
+    highest = np.nanmax([np.nanmax(own.data["ymax" if own.mark == "band" else "y"], initial=0) for own in layers])
+    top = 1.0 if summary.is_complement else min(1.05 * highest, 1.0) or 1.0
+    ticks = chart.round_ticks(start / unit.length, unit.shown(stop), 7)
+    table_layers, y_axis = _at_risk(account, main, ticks, unit.length, top, f"{title}, %")
+    margin = 0.05 * (stop - start) / unit.length
+    limits = start / unit.length - margin, stop / unit.length + margin
+    x_axis = Axis(unit.heading, limits, ticks, [f"{tick:,.10g}" for tick in ticks])
+    caption = f"{'Adjusted' if is_adjusted else 'Crude'} curves with 95% {band} limits"
+    caption += f", pooled over {len(main)} imputed data sets." if account.is_pooled else "."
+    return Chart([*layers, *table_layers], x_axis, y_axis, caption=caption, height=SIZE[1] + 0.25 * len(sample.arms))
 
 
-def _heights(curves: CurveInference, arm: int, summary: Summary, grid: Vector) -> tuple[Vector, Vector]:
-    times = grid[grid <= curves.curves.horizons[arm]]
-    return times, replace(summary, times=times).heights(curves.curves.curves[arm])
+def _heights(imputations: list[CurveInference], arm: int, summary: Summary, grid: Vector) -> tuple[Vector, Vector]:
+    times = grid[grid <= min(own.curves.horizons[arm] for own in imputations)]
+    return times, np.mean(
+        [replace(summary, times=times).heights(own.curves.curves[arm]) for own in imputations], axis=0
+    )
 
 
-def _numbers_at_risk(ax: Any, curves: CurveInference, start: float, stop: float) -> None:
-    ticks = np.array([tick for tick in ax.get_xticks() if start <= tick <= stop])
-    below = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points", "annotation_clip": False}
-    write = partial(ax.annotate, fontsize=8, va="top", **below)
-    write("At risk", (start, 0), (-24, -28), ha="right")
-    for arm, (name, counts) in enumerate(zip(curves.sample.arms, curves.curves.at_risk(ticks), strict=True)):
-        write(literal(name, 16), (start, 0), (-24, -40 - 11 * arm), ha="right", color=colour(arm))
-        for tick, count in zip(ticks, counts, strict=True):
-            write(f"{count:,.0f}", (tick, 0), (0, -40 - 11 * arm), ha="center", color=colour(arm))
+def _at_risk(
+    account: Account, curves: list[CurveInference], ticks: Vector, length: float, top: float, title: str
+) -> tuple[list[Layer], Axis]:
+    """The numbers at risk stand beneath zero inside the axes, where no theme or change of size can cut them off."""
+    arms, counts = curves[0].sample.arms, np.mean([own.curves.at_risk(ticks * length) for own in curves], axis=0)
+    if (entry := curves[0].sample.follow_up.entry) is not None and ticks[0] * length == entry.min():
+        counts[:, 0] = np.mean(
+            [own.curves.at_risk(np.nextafter([entry.min()], np.inf))[:, 0] for own in curves], axis=0
+        )
+    rows = -top * _ROW * (1.9 + np.arange(len(arms)))
+    layers = [chart.horizontal(0, colour=INK, line="solid", size=0.6)]
+    layers.append(chart.text(ticks[0], -top * _ROW * 0.85, ["Number at risk"], align=0, size=8, is_bold=True))
+    layers += [
+        chart.text(ticks, row, [f"{n:,.0f}" for n in own], size=8) for row, own in zip(rows, counts, strict=True)
+    ]
+    shares, bottom = chart.round_ticks(0, top, 5), rows[-1] - 0.8 * top * _ROW
+    labels = [
+        *(f"{100 * share:.10g}" for share in shares),
+        *(chart.shortened(account.names.arm(a), 24) for a in arms),
+    ]
+    return layers, Axis(
+        title, (bottom, 1.02 * top), [*shares, *rows], labels, title_at=(top / 2 - bottom) / (top - bottom)
+    )

@@ -1,15 +1,21 @@
 """The tables of a design's counts, balance and weights."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.errors import SizeLimitError
-from pycausalmargin.diagnostics.balance import Balance, moments, product_name
+from pycausalmargin.core.outcome import Count, TimeToEvent
+from pycausalmargin.core.weighting import mean_one
+from pycausalmargin.diagnostics.balance import Balance, product_name
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.plan import Plan
-from pycausalmargin.report.document import Table, number
+from pycausalmargin.report.account import Account, average
+from pycausalmargin.report.document import Table
+from pycausalmargin.report.layout import Layout
+from pycausalmargin.report.names import Names
 
 _MOST_PRODUCTS = 20_000
 _DENOMINATORS = {
@@ -18,19 +24,23 @@ _DENOMINATORS = {
     "ATE": "the root mean of the arms' unweighted variances",
     "ATO": "the SD under the overlap weights",
 }
+_STATISTICS = {"diff": "SMD", "variance_ratio": "Variance ratio", "ks": "KS", "correlation": "Correlation"}
 
 
-def stack(plan: Plan, tables: list[Table]) -> Table:
-    """Join one table for each comparison; with several, the comparison becomes the outer index."""
-    if len(tables) == 1:
-        return tables[0]
-    joined = pd.concat(tables, keys=[comparison.name for comparison in plan.comparisons], names=["comparison"])
-    joined = joined.droplevel(1) if isinstance(tables[0].index, pd.RangeIndex) else joined
-    return Table.of(joined, note=tables[0].note, decimals=tables[0].decimals)
+def by_arm(comparison: Comparison, names: Names, columns: Any, **options: Any) -> Table:
+    """A table with a row for each arm."""
+    treatment = comparison.whole.treatment_name
+    headings = {treatment: names.variable(treatment), **options.pop("headings", {})}
+    layout = Layout(headings, cells={treatment: names.level})
+    return Table.of(columns, index=pd.Index(comparison.whole.arm_names, name=treatment), layout=layout, **options)
 
 
-def counts_table(plan: Plan, comparison: Comparison) -> Table:
-    """Rows in, missing, outside the overlap, unmatched and used, with effective sizes, for each arm."""
+def counts_table(account: Account, at: int) -> Table:
+    """Rows in, missing, outside the overlap, unmatched and used, with events and effective sizes, for each arm."""
+    return average([_counts(plan, plan.comparisons[at], account.names) for plan in account.plans])
+
+
+def _counts(plan: Plan, comparison: Comparison, names: Names) -> Table:
     whole, sample = comparison.whole, comparison.sample
     eligible, used = whole.in_arm.sum(axis=1), sample.in_arm.sum(axis=1)
     dropped = plan.provenance.dropped[list(comparison.arms) or [0]]
@@ -38,15 +48,48 @@ def counts_table(plan: Plan, comparison: Comparison) -> Table:
     columns = {"rows_in": eligible + dropped, "missing": dropped, "outside_overlap": eligible - inside}
     if comparison.weighting.is_matched or (inside > used).any():
         columns["unmatched" if comparison.weighting.is_matched else "no_weight"] = inside - used
-    columns["used"] = used
-    if sample.outcome is not None and (events := sample.outcome.events) is not None:
-        columns["events"] = (sample.in_arm & events).sum(axis=1)
-    columns["ess"] = comparison.balance.effective_sizes
-    return Table.of(columns, index=pd.Index(whole.arm_names, name=whole.treatment_name), decimals=1)
+    columns["used"], outcome, observed = used, sample.outcome, sample.in_arm
+    if comparison.further_parts:
+        observed = observed & comparison.weighted.has_outcome
+        columns["no_outcome"] = used - observed.sum(axis=1)
+    if isinstance(outcome, Count):
+        columns["events"] = np.rint(observed @ outcome.values).astype(np.int64)
+        columns["exposure"] = observed @ outcome.exposure
+    elif outcome is not None and outcome.events is not None:
+        columns["events"] = (observed & outcome.events).sum(axis=1)
+    if isinstance(outcome, TimeToEvent) and outcome.n_causes > 1:
+        columns["competing_events"] = (observed & (outcome.status > 1)).sum(axis=1)
+    return by_arm(comparison, names, columns | {"ess": comparison.balance.effective_sizes}, decimals=1)
 
 
-def balance_table(comparison: Comparison, *, binary: str = "std", interactions: bool = False, ks: bool = True) -> Table:
-    """Standardised differences, variance ratios and KS statistics, or correlations with a dose."""
+def balance_table(account: Account, at: int, *, binary: str = "std", interactions: bool = False) -> Table:
+    """Standardised differences, variance ratios and KS statistics, or correlations with a dose.
+
+    Over imputations they are averaged, and ``worst_after`` is the largest absolute figure in any.
+    """
+    tables = balance_tables(account, at, binary=binary, interactions=interactions, ks=True)
+    table = average(tables)
+    if account.is_pooled:
+        table["worst_after"] = pd.concat([own.iloc[:, 1].abs() for own in tables], axis=1).max(axis=1)
+    return table
+
+
+def balance_tables(account: Account, at: int, *, binary: str, interactions: bool, ks: bool) -> list[Table]:
+    """The table of each data set."""
+    names, found = account.names, []
+    labels = {about.name: names.column(about) for plan in account.plans for about in plan.study.covariates.columns}
+    headings = {f"{key}_{when}": f"{text} {when}" for key, text in _STATISTICS.items() for when in ("before", "after")}
+    layout = Layout(headings, cells={"covariate": replace(names, labels={**names.labels, **labels}).variable})
+    for comparison in account.comparisons(at):
+        note = convention(comparison, names, binary)
+        note += " KS is the Kolmogorov-Smirnov statistic." if comparison.whole.arms else ""
+        note += " Squares and products are of centred columns." if interactions else ""
+        table = _balance(comparison, binary=binary, interactions=interactions, ks=ks)
+        found.append(Table.of(table, note=note, decimals=3, layout=layout))
+    return found
+
+
+def _balance(comparison: Comparison, *, binary: str, interactions: bool, ks: bool) -> pd.DataFrame:
     balance, covariates = comparison.balance, comparison.whole.covariates
     shown, standard, rows = covariates.shown, covariates.standard[:, 1:], {}
     for column in shown:
@@ -64,8 +107,7 @@ def balance_table(comparison: Comparison, *, binary: str = "std", interactions: 
         row = {key: values[0] for key, values in balance.differences(x[:, None], np.array([False])).items()}
         rows[product_name(covariates.names, first, second)] = _with_ks(row, balance, x, ks=ks)
     table = pd.DataFrame.from_dict(rows, orient="index", columns=None if rows else list(balance.main))
-    note = _convention(comparison, binary) + (" Squares and products are of centred columns." if interactions else "")
-    return Table.of(table.drop(columns="scale", errors="ignore").rename_axis("covariate"), note=note, decimals=3)
+    return table.drop(columns="scale", errors="ignore").rename_axis("covariate")
 
 
 def _with_ks(row: dict[str, Any], balance: Balance, x: Any, *, ks: bool) -> dict[str, Any]:
@@ -74,49 +116,28 @@ def _with_ks(row: dict[str, Any], balance: Balance, x: Any, *, ks: bool) -> dict
     return row | dict(zip(("ks_before", "ks_after"), balance.kolmogorov_smirnov(x), strict=True))
 
 
-def _convention(comparison: Comparison, binary: str) -> str:
+def convention(comparison: Comparison, names: Names, binary: str = "std") -> str:
+    """Say how imbalance is measured."""
     whole = comparison.whole
     if whole.kind == "dose":
-        return f"Weighted covariances with {whole.treatment_name}, over the unweighted SDs."
-    what = f"{whole.arms[1]} minus {whole.arms[0]}" if whole.kind == "binary" else "the largest over pairs of arms"
-    binaries = "standardised too" if binary == "std" else "differences in proportions"
+        treatment = names.variable(whole.treatment_name)
+        return f"Correlations are weighted covariances with {treatment}, over the unweighted SDs."
+    what = "the largest difference between two arms"
+    if whole.kind == "binary":
+        is_one_of_several = len(names.arms) > 2
+        arms = ["the reference", "the compared arm"] if is_one_of_several else list(map(names.arm, whole.arms))
+        what = f"{arms[1]} minus {arms[0]}"
+    binaries = "" if binary == "std" else " For binary columns it is the difference in proportions."
     denominator = _DENOMINATORS[comparison.target.estimand]
-    return f"Differences are {what}, over {denominator} before and after. Binary columns are {binaries}."
+    return f"SMD is the standardised mean difference: {what}, over {denominator}, both before and after.{binaries}"
 
 
-def table_one(comparison: Comparison) -> Table:
-    """Mean (SD), or per cent, of each covariate in each arm before and after adjustment."""
-    balance, whole = comparison.balance, comparison.whole
-    covariates, columns = whole.covariates, dict[str, list[Any]]()
-    centre, scale = covariates.moments[0], np.sqrt(covariates.moments[1])
-    low, high = covariates.range
-    is_share = covariates.is_binary & (low == 0) & (high == 1)
-    sizes = whole.in_arm.sum(axis=1), balance.effective_sizes
-    gap = balance.statistic
-    for stage, weights, size in zip(("before", "after"), balance.stages, sizes, strict=True):
-        means, variances = moments(covariates.standard[:, 1:], weights, np.zeros(len(low), dtype=bool))
-        for arm, mean, spread, count in zip(
-            whole.arm_names, centre + scale * means, scale * np.sqrt(variances), size, strict=True
-        ):
-            cells = [
-                f"{abs(100 * mean[c]):.1f}%" if is_share[c] else f"{number(mean[c])} ({number(spread[c])})"
-                for c in covariates.shown
-            ]
-            columns[f"{arm}, {stage}"] = [f"{count:,.0f}", *cells]
-        columns[f"{gap}, {stage}"] = [np.nan, *balance.main[f"{gap}_{stage}"][covariates.shown]]
-    index = pd.Index(
-        ["n (effective, after)", *(covariates.names[c] for c in covariates.shown)], name=whole.treatment_name
-    )
-    return Table.of(columns, index=index, note=f"Mean (SD) or per cent. {_convention(comparison, 'std')}", decimals=3)
-
-
-def weights_table(comparison: Comparison, weights: Any) -> Table:
+def weights_table(comparison: Comparison, names: Names) -> Table:
     """The spread of each arm's weights, which have mean one."""
-    rows = []
+    weights, rows = mean_one(comparison.weighting.weights, comparison.sample.in_arm), []
     for own, size in zip(comparison.sample.in_arm, comparison.balance.effective_sizes, strict=True):
         held = np.sort(weights[own])
         top = held[-max(len(held) // 100, 1) :].sum() / held.sum()
-        rows.append(
-            {"rows": len(held), "ess": size, "median": np.median(held), "max": held[-1], "share_of_top_1%": top}
-        )
-    return Table.of(rows, index=pd.Index(comparison.whole.arm_names, name=comparison.whole.treatment_name), decimals=2)
+        rows.append({"rows": len(held), "ess": size, "median": np.median(held), "largest": held[-1], "top": top})
+    note = "ESS is the effective sample size. Weights have mean 1 in each arm."
+    return by_arm(comparison, names, rows, decimals=2, note=note, headings={"top": "Share of the top 1%"})

@@ -1,6 +1,6 @@
 """How the estimate, the balance and the effective size move with a method's options."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from pycausalmargin.core.progress import progress
 from pycausalmargin.methods import GBM, OTCI
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.refits import tuning_point
-from pycausalmargin.report.canvas import GREY, colour, legend, new_axes
+from pycausalmargin.report import chart
+from pycausalmargin.report.chart import SHAPES, Axis, Chart, colour
+from pycausalmargin.report.scale import Scale
 
 _ALPHAS = (0.1, 0.3, 0.5, 0.7, 1.0)
 
@@ -19,35 +21,28 @@ _Line: TypeAlias = tuple[str, Vector, Matrix]
 """A label, the option's values, and a column for each panel."""
 
 
-def tuning(plan: Plan, analysis: Analysis | None, ax: Any = None) -> Any:
-    """Draw a panel for each inside ``ax``, over alpha and gamma or over the number of trees.
+def tuning(plan: Plan, analysis: Analysis | None, scale: Scale | None) -> Chart:
+    """A panel for each, over alpha and gamma or over the number of trees.
 
     Estimates are for the first effect, from refits. Without an ``analysis`` that panel is left out.
     """
     method = plan.recipe.method
     if isinstance(method, OTCI):
         lines, chosen = _over_alpha(plan, analysis), method.alpha
-        option, scale, imbalance = "alpha", "linear", "Worst imbalance"
+        option, imbalance = Axis("alpha"), "Worst imbalance"
     elif isinstance(method, GBM):
         lines = _over_trees(plan, analysis)
         chosen = plan.comparisons[0].weighting.diagnostics["n_trees"]
-        option, scale, imbalance = "Trees", "log", "Average imbalance"
+        option, imbalance = Axis("Trees", is_log=True), "Average imbalance"
     else:
         raise UnsupportedError(f"The tuning plot is for otci and gbm, not {plan.recipe.name}.")
-    labels = ["Estimate", imbalance, "Least effective size"]
-    ax, panels = new_axes(ax, 6.0), range(analysis is None, len(labels))
-    ax.set_axis_off()
-    for place, panel in enumerate(reversed(panels)):
-        inner = new_axes(ax.inset_axes((0, place / len(panels), 1, 0.9 / len(panels))))
-        for at, (label, x, values) in enumerate(lines):
-            marker = "o^s"[at] if label else None
-            inner.plot(x, values[:, panel], color=colour(at), marker=marker, markersize=4, label=label)
-        inner.axvline(chosen, color=GREY, linestyle=":")
-        inner.set(xlabel="" if place else option, ylabel=labels[panel], xscale=scale)
-        inner.tick_params(labelbottom=not place)
-    if len(lines) > 1:
-        legend(inner, ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
-    return ax
+    layers = []
+    for at, (label, x, values) in enumerate(lines):
+        panels = {} if scale is None else {scale.heading: scale.shown(values[:, 0])}
+        for panel, y in (panels | {imbalance: values[:, 1], "Least effective size": values[:, 2]}).items():
+            style = {"label": label, "colour": colour(at), "panel": panel}
+            layers += [chart.line(x, y, **style), *([chart.points(x, y, shape=SHAPES[at], **style)] if label else [])]
+    return Chart([*layers, chart.vertical(chosen)], option, height=6.0)
 
 
 def _over_alpha(plan: Plan, analysis: Analysis | None) -> list[_Line]:

@@ -1,4 +1,6 @@
-"""The phrases that say what was run. Summaries and the report's methods paragraph share them."""
+"""The phrases that say what was run. Summaries and reports share them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,7 +8,9 @@ from pycausalmargin.outcomes.hazard_effects import CoxEffect
 from pycausalmargin.pipeline.estimate import FitRecord
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.variance import ComparisonResult
-from pycausalmargin.report.scale import Scale
+from pycausalmargin.report.account import Account
+from pycausalmargin.report.figures import in_words
+from pycausalmargin.report.names import Names, TimeUnit
 from pycausalmargin.survival.arm_curves import horizons
 
 _ESTIMANDS = {
@@ -27,7 +31,8 @@ _VARIANCES = {
 }
 
 
-def _lost_target_rows(plan: Plan) -> bool:
+def lost_target_rows(plan: Plan) -> bool:
+    """Whether selection or matching changed the population."""
     return any((c.target.weights(c.sample) > 0).sum() < (c.target.weights(c.whole) > 0).sum() for c in plan.comparisons)
 
 
@@ -36,7 +41,7 @@ def estimand(plan: Plan, record: FitRecord | None = None) -> str:
     name = "Dose-response" if plan.study.kind == "dose" else _ESTIMANDS[plan.recipe.estimand]
     if record is not None and record.measure.correction.is_coefficient(plan.study):
         name = "Regression coefficient of the treatment"
-    if not _lost_target_rows(plan):
+    if not lost_target_rows(plan):
         return name
     overlap = plan.recipe.overlap
     if overlap is None:
@@ -44,14 +49,14 @@ def estimand(plan: Plan, record: FitRecord | None = None) -> str:
     return f"{name} {'in the margin' if overlap.name == 'margin' else 'after trimming'}"
 
 
-def population(plan: Plan) -> str:
+def population(plan: Plan, names: Names) -> str:
     """Whom the effect describes."""
-    study, overlap = plan.study, plan.recipe.overlap
+    study, overlap = names.study(plan.study), plan.recipe.overlap
     if plan.focal is not None:
         rows = f"rows with {study.arm_label(plan.focal)}"
     else:
         rows = "rows of each pair of arms" if len(plan.comparisons[0].arms) < len(study.arms) else "rows"
-    if _lost_target_rows(plan):
+    if lost_target_rows(plan):
         used = "matched" if plan.comparisons[0].weighting.is_matched else "given weight"
         rows += f" that were {used}" if overlap is None else f" kept by {overlap.title}"
         if any(each.selection and each.selection.kept.sum() > len(each.sample) for each in plan.comparisons):
@@ -59,13 +64,13 @@ def population(plan: Plan) -> str:
     else:
         rows = f"all {rows}"
     rows += ", weighted towards those who could be in any arm" if plan.recipe.estimand == "ATO" else ""
-    rows += f", where {plan.provenance.subset}" if plan.provenance.subset else ""
+    rows += f", where {names.condition(plan.provenance.subset)}" if plan.provenance.subset else ""
     return rows + (", with sampling weights" if study.is_weighted else "")
 
 
-def treatment(plan: Plan) -> str:
+def treatment(account: Account) -> str:
     """Who is treated, and the reference."""
-    study = plan.study
+    plan, study = account.plan, account.study
     if study.kind == "dose":
         return f"{study.treatment_name}, a dose from {study.treatment.min():.4g} to {study.treatment.max():.4g}"
     treated = 1 if study.kind == "binary" else plan.focal
@@ -76,20 +81,40 @@ def treatment(plan: Plan) -> str:
 def method(plan: Plan) -> str:
     """The overlap rule and the method."""
     recipe = plan.recipe
-    return (f"{recipe.overlap.title}, then " if recipe.overlap else "") + recipe.method.title
+    calibration = ", calibrated" if plan.comparisons[0].weighting.uncalibrated is not None else ""
+    return (f"{recipe.overlap.title}, then " if recipe.overlap else "") + recipe.method.title + calibration
 
 
-def scale(record: FitRecord) -> Scale:
-    """The scale of the effect."""
-    measure, sample = record.measure, record.comparisons[0].sample
-    per_unit = f" per unit of {sample.treatment_name if sample.dose_terms is None else 'each term of the curve'}"
-    return Scale(measure.name, measure.wording(sample) + ("" if sample.arms else per_unit), measure.is_ratio)
+def capping(account: Account) -> str:
+    """How many weights ``trim`` capped, or nothing."""
+    if (quantile := account.plan.recipe.trim) is None:
+        return ""
+    counts = [
+        np.mean([own.weighting.diagnostics["n_capped"] for own in account.comparisons(at)]) for at in account.places
+    ]
+    found = in_words(
+        f"{count:,.0f}{account.title(at) and ' in '}{account.title(at)}" for at, count in enumerate(counts)
+    )
+    return f"capped at the {quantile:g} quantile of each arm, which lowered {found}{' on average' * account.is_pooled}"
 
 
-def follow_up(result: ComparisonResult) -> str:
+def follow_up(results: Sequence[ComparisonResult], unit: TimeUnit) -> str:
     """How far the data support every arm's curve."""
-    horizon = horizons(result.comparison.weighted).min()
-    return "complete in every arm" if np.isinf(horizon) else f"every arm's curve is supported up to {horizon:g}"
+    horizon = min(horizons(result.comparison.weighted).min() for result in results)
+    if np.isinf(horizon):
+        return "complete in every arm"
+    horizon = np.floor(horizon * 100) / 100 if horizon > 1 else horizon  # never past what is supported
+    return f"every arm's curve is supported up to {horizon:,.10g} {unit.name}".strip()
+
+
+def matching(record: FitRecord) -> str:
+    """How the variance allows for any matching."""
+    weighting = record.comparisons[0].weighting
+    if not weighting.is_matched:
+        return ""
+    if weighting.sets is None:
+        return "clustered by matched set and by reused control"
+    return "with the sets as strata" if record.recipe.method.name in ("cem", "subclass") else "clustered by matched set"
 
 
 def variance(record: FitRecord) -> str:
@@ -105,7 +130,7 @@ def variance(record: FitRecord) -> str:
             is_stacked = part.variance == "stacked"
             ending = " of the weights and the outcome model" if is_stacked else ", allowing for the outcome model"
             text = f"influence values{ending}"
-        text += ", clustered by matched set" if part.comparison.weighting.is_matched else ""
+        text += f", {sets}" if (sets := matching(record)) else ""
         text += "" if part.sandwich.leverage is None else ", corrected for leverage"
     counts = [f"{design.n_units:,} clusters"] * (design.clusters is not None)
     counts += [f"{design.n_strata:,} survey strata"] * (design.strata is not None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from inspect import signature
+from functools import reduce
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.arrays import Index, Vector
-from pycausalmargin.core.errors import InputError, UnsupportedError, collect, listing, suggestion
+from pycausalmargin.core.errors import UnsupportedError, collect
 from pycausalmargin.core.options import check_choice, check_count, check_known
 from pycausalmargin.core.progress import running
 from pycausalmargin.core.weighting import mean_one
@@ -22,31 +22,25 @@ from pycausalmargin.pipeline.estimate import estimate_effects
 from pycausalmargin.pipeline.plan import Plan
 from pycausalmargin.pipeline.recipe import Execution
 from pycausalmargin.pipeline.refits import margin_sizes
-from pycausalmargin.report import design_plots, overlap_tables, tables
-from pycausalmargin.report.canvas import title
-from pycausalmargin.report.document import Document, Table
-from pycausalmargin.report.summary import summarise
-from pycausalmargin.report.tuning_plot import tuning
-from pycausalmargin.results.estimates import Summarised
+from pycausalmargin.report import overlap_tables
+from pycausalmargin.report.document import Table
+from pycausalmargin.report.names import Names
+from pycausalmargin.results.views import DesignViews
 
 if TYPE_CHECKING:
     from pycausalmargin.results.fit import Fit
 
-DESIGN_PLOTS = ("balance", "distribution", "overlap", "weights", "transport", "margin_size", "tuning")
 
-
-def draw(plot: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """Call a plot, refusing options that it does not have."""
-    valid = [name for name, about in signature(plot).parameters.items() if about.kind is about.KEYWORD_ONLY]
-    check_known(options, valid, "This plot")
-    return plot(*arguments, **options)
-
-
-class Design(Summarised):
+class Design(DesignViews):
     """The result of `design`. With several comparisons, ``design["B vs A"]`` gives one of them."""
 
     def __init__(self, dataset: Dataset, plan: Plan, execution: Execution) -> None:
         self.dataset, self.plan, self.execution = dataset, plan, execution
+
+    @property
+    def designs(self) -> list["Design"]:
+        """Itself, since it has one data set."""
+        return [self]
 
     @property
     def comparisons(self) -> list[str]:
@@ -57,12 +51,7 @@ class Design(Summarised):
         return iter(self.comparisons)
 
     def __getitem__(self, name: str) -> "Design":
-        if name not in self.comparisons:
-            raise InputError(
-                f"There is no comparison {name!r}.{suggestion(name, self.comparisons)} "
-                f"Choose from {listing(self.comparisons)}."
-            )
-        chosen = self.plan.comparisons[self.comparisons.index(name)]
+        chosen = self.plan.comparisons[self._place(name)]
         others = [f"{o}: " for o in self if o != name]
         warnings = tuple(warning for warning in self.plan.warnings if not str(warning).startswith(tuple(others)))
         return Design(self.dataset, replace(self.plan, comparisons=(chosen,), warnings=warnings), self.execution)
@@ -86,24 +75,23 @@ class Design(Summarised):
         spread[self.dataset.rows], spread[self._positions] = outside, values
         return pd.Series(self.dataset.on_rows(spread), self.dataset.source.index, name=name)
 
-    def _need_covariates(self) -> None:
-        if not self.plan.study.covariates.columns:
-            raise UnsupportedError('This needs covariates in the formula, as in "y ~ treat | age".')
-
     def _need_overlap_rule(self) -> None:
         if self.plan.recipe.overlap is None:
             raise UnsupportedError('This design has no overlap rule. Use method="margin" or overlap=.')
 
-    def _each(self, table: Callable[[Comparison], Table]) -> Table:
-        return tables.stack(self.plan, [table(comparison) for comparison in self.plan.comparisons])
+    def _each(self, table: Callable[[Comparison, Names], Table]) -> Table:
+        account = self.account
+        return account.stacked(lambda at: table(self.plan.comparisons[at], account.names))
 
     @property
     def weights(self) -> pd.Series:
         """Mean 1 among each arm's kept rows, 0 outside the overlap, NaN where data were missing.
 
-        They leave out the sampling weights.
+        They leave out the sampling weights. After a fit with ``missing="weight"`` they include the weights for having
+        an outcome.
         """
-        values = mean_one(self.only.weighting.weights, self.only.sample.in_arm)
+        parts = [part.weights for part in (self.only.weighting, *self.only.further_parts)]
+        values = mean_one(reduce(np.multiply, parts), self.only.sample.in_arm)
         return self._series("weights", values, outside=0, missing=np.nan)
 
     @property
@@ -120,15 +108,19 @@ class Design(Summarised):
         return self._series("matched_set", sets + 1.0, outside=np.nan, missing=np.nan).astype("Int64")
 
     @property
+    def matched_pairs(self) -> pd.DataFrame | None:
+        """The index labels of each ``focal`` row and its ``partner``, or None if the method makes no pairs."""
+        pairs = self.only.weighting.pairs
+        if pairs is None:
+            return None
+        focal, partner = (self.dataset.source.index[self._positions[own]].to_flat_index() for own in pairs.T)
+        return pd.DataFrame({"focal": focal, "partner": partner})
+
+    @property
     def scores(self) -> pd.Series | None:
         """The method's fitted chance of treatment or fitted dose, or None if it has none."""
         score = self.only.weighting.score
         return None if score is None else self._series("score", score, outside=np.nan, missing=np.nan)
-
-    @property
-    def counts(self) -> Table:
-        """Rows in, missing, outside the overlap, unmatched and used, by arm."""
-        return self._each(lambda comparison: tables.counts_table(self.plan, comparison))
 
     @property
     def ess(self) -> pd.Series:
@@ -146,32 +138,11 @@ class Design(Summarised):
         found.update(self.only.selection.diagnostics if self.only.selection else {})
         return MappingProxyType({**found, **self.only.weighting.diagnostics})
 
-    @property
-    def warnings(self) -> list[Warning]:
-        """The warnings given on the way."""
-        return list(self.plan.warnings)
-
-    def balance(self, *, binary: str = "std", interactions: bool = False) -> Table:
-        """Standardised differences, variance ratios and KS statistics before and after; for a dose, correlations.
-
-        ``binary="raw"`` gives differences in proportions, and ``interactions`` adds squares and products.
-        """
-        binary = check_choice("binary", binary, ("std", "raw"))
-        return self._each(lambda comparison: tables.balance_table(comparison, binary=binary, interactions=interactions))
-
-    def table_one(self) -> Table:
-        """The covariates by arm, before and after."""
-        if len(self.comparisons) > 1:
-            parts = [tables.table_one(comparison) for comparison in self.plan.comparisons]
-            names = [f"{who}, {stage}" for stage in ("before", "after") for who in ("reference", "compared", "diff")]
-            return tables.stack(self.plan, [part.set_axis(names, axis=1).rename_axis("covariate") for part in parts])
-        return tables.table_one(self.only)
-
     def relaxed_overlap(self) -> Table:
         """Whether the arms' convex hulls meet, and the distance between them; for a dose, the hard-tube check."""
         self._need_covariates()
         epsilon = getattr(self.plan.recipe.overlap, "epsilon", 0.1)
-        return self._each(lambda comparison: overlap_tables.relaxed_overlap(comparison, epsilon))
+        return self._each(lambda comparison, names: overlap_tables.relaxed_overlap(comparison, names, epsilon))
 
     def one_arm_regions(self) -> Table:
         """Levels and tails of the covariates from which an arm is absent."""
@@ -200,28 +171,6 @@ class Design(Summarised):
             raise UnsupportedError('Only method="otci" has a transport plan.')
         plan = plans[next(iter(plans)) if arm is None and len(plans) == 1 else check_choice("arm", arm, plans)]
         return plan.by_row(comparison.sample.sampling, self._positions, len(self.dataset.source.index))
-
-    def summary(self) -> Document:
-        """The population, counts, worst imbalance, convergence and warnings."""
-        return summarise(self.plan)
-
-    def plot(self, kind: str = "balance", ax: Any = None, *, comparison: str | None = None, **options: Any) -> Any:
-        """Draw on ``ax`` or on new axes, and return them. Of several comparisons, the first unless one is named."""
-        kind = check_choice("kind", kind, DESIGN_PLOTS)
-        name = comparison or self.comparisons[0]
-        part = self[name]
-        if kind != "weights":
-            self._need_covariates()
-        with running(self.execution.progress, self.execution.n_jobs):
-            if kind == "tuning":
-                return draw(tuning, part.plan, None, ax, **options)
-            if kind == "margin_size":
-                check_known(options, ["n_boot"], "This plot")
-                return design_plots.margin_size(part.only, ax, part.margin_sizes(**options)[name].to_numpy())
-            ax = draw(getattr(design_plots, kind), part.only, ax, **options)
-        if len(self.comparisons) > 1 and not options.get("covariates") and kind != "transport":
-            title(ax, name)
-        return ax
 
     def added_columns(self, *, all_rows: bool, extra: dict[str, Vector] | None = None) -> tuple[Index, pd.DataFrame]:
         """The positions to export, and our columns for them."""

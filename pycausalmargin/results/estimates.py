@@ -8,20 +8,9 @@ import pandas as pd
 from pycausalmargin.core.errors import InputError
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.report.document import Document, Table
+from pycausalmargin.report.effect_tables import tidy_table
 from pycausalmargin.report.scale import Scale
 from pycausalmargin.results.saving import Saveable
-
-
-def tidy_table(intervals: Intervals, alpha: float) -> Table:
-    """One row for each effect, with broom's columns."""
-    low, high = intervals.limits(alpha).T
-    columns = {
-        "term": list(intervals.names),
-        "estimate": intervals.params,
-        "std_error": intervals.errors,
-        "statistic": intervals.statistics,
-    }
-    return Table.of(columns | {"p_value": intervals.pvalues, "conf_low": low, "conf_high": high})
 
 
 class Summarised(Saveable):
@@ -36,6 +25,9 @@ class Summarised(Saveable):
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
+
+    def _repr_markdown_(self) -> str:
+        return self.summary().as_markdown()
 
 
 class Estimates(Summarised):
@@ -93,8 +85,3 @@ class Estimates(Summarised):
                 raise InputError(f"exponentiate is for ratios, and this fit's measure is {self.measure!r}.")
             table[["estimate", "conf_low", "conf_high"]] = np.exp(table[["estimate", "conf_low", "conf_high"]])
         return table
-
-    def _forest(self, ax: Any = None) -> Any:
-        from pycausalmargin.report.effect_plots import forest
-
-        return forest(self.intervals.names, self.intervals.params, self.intervals.limits(0.05), self.scale, ax)

@@ -9,7 +9,7 @@ import pandas as pd
 from pycausalmargin.core.errors import InputError
 from pycausalmargin.frames.handover import unpack
 from pycausalmargin.frames.values import Factor
-from pycausalmargin.report.outcome_tables import Sensitivity
+from pycausalmargin.report.sensitivity_tables import Sensitivity
 from pycausalmargin.results.comparison import MethodTable
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design

@@ -1,123 +1,179 @@
-"""Assembles the report of a fit, section by section."""
+"""Assembles the report of a fit or of subgroups, section by section."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.analysis import Analysis
-from pycausalmargin.core.errors import listing
-from pycausalmargin.core.weighting import mean_one
+from pycausalmargin.core.errors import InputError, listing
+from pycausalmargin.core.progress import running
 from pycausalmargin.pipeline.recipe import make_recipe
-from pycausalmargin.report import tables, wording
-from pycausalmargin.report.canvas import list_height
-from pycausalmargin.report.design_plots import MOST_LOVE_ROWS
-from pycausalmargin.report.document import Renders, Table, Text
-from pycausalmargin.report.page import Figure, methods_paragraph, page, repetition_facts
-from pycausalmargin.report.summary import counts_block, effect_blocks, setting_facts, warning_blocks
-from pycausalmargin.results.comparison import compare, method_label
-from pycausalmargin.results.fit import Fit
-from pycausalmargin.survival.arm_curves import horizons
+from pycausalmargin.report import outcome_tables, summary, tables
+from pycausalmargin.report.chart import round_ticks
+from pycausalmargin.report.document import Facts, Renders, Table, Text
+from pycausalmargin.report.figures import capitalised
+from pycausalmargin.report.layout import Layout, Span
+from pycausalmargin.report.page import Figure, page, repetition_facts
+from pycausalmargin.results.comparison import compare, method_label, method_rows
+from pycausalmargin.results.containers import SubgroupFits
+from pycausalmargin.results.fit_views import FitViews
+from pycausalmargin.results.variables import characteristics
 
+Sections: TypeAlias = dict[str, list[Renders]]
 _MOST_FIGURES = 6
 _USUAL_METHODS = ("unadjusted", "regression", "ipw", "ebal")
+_NO_COVARIATES = Text("The analysis has no covariates.")
 
 
-def report_page(fit: Fit, methods: Sequence[Any] | None) -> str:
-    """The page's HTML."""
-    plan, record = fit.design.plan, fit.record
-    title = f"{wording.estimand(plan, record)}: {plan.study.treatment_name} and {plan.study.observed.name}"
-    weights = [tables.weights_table(c, mean_one(c.weighting.weights, c.sample.in_arm)) for c in plan.comparisons]
-    sections: dict[str, list[Any]] = {
-        "Estimand and population": [setting_facts(plan, record)],
-        "Effect and interval": [*effect_blocks(record, 0.05), *warning_blocks(plan.warnings)[1:]],
-        "Methods": [methods_paragraph(plan, record)],
+def write_report(path: str | Path, fit: FitViews, sections: Callable[[], Sections]) -> Path:
+    """Write the page, under a title that names the treatment and the outcome of ``fit``."""
+    path, study, execution = Path(path), fit.account.study, fit.designs[0].execution
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist.")
+    title = f"Effect of {study.treatment_name} on {study.observed.name}"
+    with running(execution.progress, execution.n_jobs):
+        blocks = [block for name, own in sections().items() if own for block in (Text(name, "heading"), *own)]
+        path.write_text(page(title, [Text(title, "title"), *blocks]), encoding="utf-8")
+    return path
+
+
+def fit_sections(fit: FitViews, methods: Sequence[Any] | None, time_unit: Any) -> Sections:
+    """The report of a single or a pooled fit."""
+    account = fit.account
+    setting = summary.setting_facts(account, account.unit(time_unit))
+    weights = account.stacked(lambda at: account.averaged(at, partial(tables.weights_table, names=account.names)))
+    return {
+        "Estimand and population": [Facts([("Estimand", summary.heading(account)), *setting.lines])],
+        "Effect and interval": [*summary.effect_blocks(account, 0.05), *summary.warning_blocks(fit.warnings)[1:]],
+        "Methods": [fit.methods_text(time_unit=time_unit)],
+        "Imputation": _imputation(fit),
         "Who was excluded, and why": _exclusions(fit),
         "Positivity": _positivity(fit),
-        "Balance": _balance(fit),
-        "Effective sample size and extreme weights": [tables.stack(plan, weights), *_figures(fit, "weights")],
-        "Absolute outcomes and model checks": _absolute(fit),
+        "Balance": [*_balance(fit), *_further_balance(fit)],
+        "Effective sample size and extreme weights": [weights, *_figures(fit, "weights")],
+        "Absolute outcomes and model checks": _absolute(fit, time_unit),
         "Other estimators": _other_estimators(fit, methods),
         "Sensitivity to unmeasured confounding": [fit.sensitivity()],
-        "What is needed to repeat it": [repetition_facts(plan, record)],
+        "What is needed to repeat it": [repetition_facts(account.plan, account.record)],
     }
-    blocks = [block for heading, own in sections.items() for block in (Text(heading, "heading"), *own)]
-    return page(title, [Text(title, "title"), *blocks])
 
 
-def _figures(fit: Fit, kind: str, **size: float) -> list[Renders]:
-    names = fit.design.comparisons[:_MOST_FIGURES]
-    return [Figure(partial(fit.plot, kind, comparison=name), f"{kind} plot, {name}", **size) for name in names]
+def subgroup_sections(groups: SubgroupFits, time_unit: Any) -> Sections:
+    """The effects side by side, and then each subgroup's rows, balance and outcomes."""
+    account, forest = groups.first.account, Figure(groups.plot_data(), "Forest plot of the subgroups")
+    setting = Facts([("Estimand", summary.heading(account)), *groups.setting_facts(time_unit).lines])
+    return {
+        "Estimand and population": [setting],
+        "Effects and intervals": [*groups.effect_blocks(0.05), forest, *summary.warning_blocks(groups.warnings)[1:]],
+        "Methods": [groups.methods_text(time_unit=time_unit)],
+        **{
+            groups.label(name): [*_exclusions(fit), *_balance(fit), *_absolute(fit, time_unit)]
+            for name, fit in groups.fits.items()
+        },
+        "Sensitivity to unmeasured confounding": [groups.sensitivity()],
+        "What is needed to repeat it": [repetition_facts(account.plan, account.record)],
+    }
 
 
-def _exclusions(fit: Fit) -> list[Renders]:
-    plan = fit.design.plan
-    reasons = listing((f"{name} ({count:,})" for name, count in plan.provenance.reasons.items()), 30)
-    blocks = [
-        counts_block(plan),
-        Text(f"Missing values: {reasons}." if reasons else "No row was dropped for missing values."),
-    ]
-    if plan.recipe.overlap is not None:
-        blocks += [Text(f"A small tree describes who is kept by {plan.recipe.overlap.title}."), fit.design.rules()]
+def _figures(fit: FitViews, kind: str, **options: Any) -> list[Renders]:
+    names = fit.designs[0].comparisons[:_MOST_FIGURES]
+    charts = [fit.plot_data(kind, comparison=name, **options) for name in names]
+    return [Figure(own, f"{capitalised(kind)} plot {own.title}".strip()) for own in charts]
+
+
+def _imputation(fit: FitViews) -> list[Renders]:
+    """What differs between the data sets, and how much the estimates do."""
+    account = fit.account
+    if not account.is_pooled:
+        return []
+    variables = [each[0] for each in characteristics([design.dataset for design in fit.designs])]
+    imputed = listing(
+        (f"{account.names.variable(own.name)} ({own.n_imputed:,})" for own in variables if own.n_imputed), 40
+    )
+    text = f"The whole analysis was repeated in each of {len(account.plans)} imputed data sets. "
+    text += f"The covariates whose values differ between them, with the number of rows, are {imputed}. " * bool(imputed)
+    text += "The imputation model is not known here, and the paper should describe it."
+    estimates = account.scale().shown(np.array([record.intervals.params for record in account.records]))
+    columns = {"effect": list(map(account.names.effect, account.intervals.names))}
+    columns |= {"lowest": estimates.min(axis=0), "highest": estimates.max(axis=0)}
+    columns |= {"share": [f"{share:.0%}" for share in account.imputation_shares]}
+    span = Span("Range over the imputations", None, "lowest", "highest", fit.scale.is_ratio)
+    return [Text(text), Table.of(columns, layout=Layout({"share": "Variance from imputation"}, (span,)))]
+
+
+def _of_the_first(fit: FitViews) -> str:
+    return " This is the first imputed data set." * fit.account.is_pooled
+
+
+def _exclusions(fit: FitViews) -> list[Renders]:
+    blocks, overlap = [*_figures(fit, "flow"), summary.counts_block(fit.account)], fit.account.plan.recipe.overlap
+    if overlap is not None:
+        blocks += [
+            Text(f"A small tree describes who is kept by {overlap.title}.{_of_the_first(fit)}"),
+            fit.designs[0].rules(),
+        ]
     return blocks
 
 
-def _positivity(fit: Fit) -> list[Renders]:
-    if not fit.design.plan.study.covariates.columns:
-        return [Text("The analysis has no covariates.")]
-    regions = fit.design.one_arm_regions()
-    none = Text("No level or tail of a covariate lacks an arm." if fit.design.plan.study.arms else "")
-    found = regions if len(regions) else none
-    return [fit.design.relaxed_overlap(), found, *_figures(fit, "overlap")]
+def _positivity(fit: FitViews) -> list[Renders]:
+    design = fit.designs[0]
+    if not design.plan.study.covariates.columns:
+        return [_NO_COVARIATES]
+    regions = design.one_arm_regions()
+    none = "No level or tail of a covariate lacks an arm." if design.plan.study.arms and not len(regions) else ""
+    found = [*([regions] if len(regions) else []), Text(f"{none}{_of_the_first(fit)}".strip())]
+    return [design.relaxed_overlap(), *found, *_figures(fit, "overlap")]
 
 
-def _balance(fit: Fit) -> list[Renders]:
-    plan = fit.design.plan
-    shown = plan.study.covariates.shown
-    if not shown:
-        return [Text("The analysis has no covariates.")]
-    rows = [
-        {"comparison": comparison.name, "term": term, "imbalance": gap}
-        for comparison in plan.comparisons
-        for term, gap in comparison.balance.worst_second_order(5).items()
-    ]
-    note = "The least balanced centred squares and products after adjustment, in SDs among all rows."
-    height = list_height(min(len(shown), MOST_LOVE_ROWS))
-    return [
-        fit.table_one(),
-        *_figures(fit, "balance", height=height),
-        fit.balance(),
-        Table.of(rows, note=note, decimals=3),
-    ]
+def _balance(fit: FitViews) -> list[Renders]:
+    return (
+        [fit.table_one(), *_figures(fit, "balance")] if fit.account.plan.study.covariates.columns else [_NO_COVARIATES]
+    )
 
 
-def _absolute(fit: Fit) -> list[Renders]:
-    study = fit.design.plan.study
+def _further_balance(fit: FitViews) -> list[Renders]:
+    account = fit.account
+
+    def products(at: int) -> Table:
+        worst = account.plan.comparisons[at].balance.worst_second_order(5)
+        note = "The least balanced centred squares and products after adjustment, in SDs among all rows."
+        layout = Layout(cells={"term": account.names.variable})
+        columns = {"term": list(worst), "imbalance": list(worst.values())}
+        return Table.of(columns, note=note + _of_the_first(fit), decimals=3, layout=layout)
+
+    return [fit.balance(), account.stacked(products)] if account.plan.study.covariates.columns else []
+
+
+def _absolute(fit: FitViews, time_unit: Any) -> list[Renders]:
+    account, study = fit.account, fit.account.plan.study
     checks = (
         [Text("Test of proportional hazards:"), fit.proportional_hazards()] if fit.measure == "hazard_ratio" else []
     )
     if study.kind == "dose":
-        doses = np.unique(np.quantile(fit.design.plan.comparisons[0].sample.treatment, [0.1, 0.25, 0.5, 0.75, 0.9]))
-        return [fit.curve(doses), *_figures(fit, "dose"), *checks]
+        ends = np.array([np.quantile(own.sample.treatment, [0.02, 0.98]) for own in account.comparisons(0)])
+        return [fit.curve(round_ticks(ends[:, 0].max(), ends[:, 1].min())), *_figures(fit, "dose"), *checks]
     if study.observed.kind != "survival":
         return [fit.means()]
-    outcome, is_adjusted = study.follow_up, fit.has_adjusted_curves
-    # A time may be missing in a row that no comparison kept.
-    quartiles = np.nanquantile(outcome.values[outcome.events], [0.25, 0.5, 0.75], method="lower")
-    horizon = min(horizons(comparison.weighted).min() for comparison in fit.record.comparisons)
-    times = np.unique([*np.minimum(quartiles, horizon), *(fit.record.analysis.time or ())])
-    kind, table = ("incidence", fit.risks) if outcome.causes else ("survival", fit.survival)
-    return [
-        Text(f"{'Adjusted' if is_adjusted else 'Crude'} {kind}:"),
-        table(times, adjusted=is_adjusted),
-        *_figures(fit, kind, height=5),
-        *checks,
-    ]
+    adjusted, causes = account.has_adjusted_curves, study.follow_up.causes
+    times = outcome_tables.round_times(account, account.unit(time_unit), adjusted=adjusted)
+    risks = fit.risks(times, adjusted=adjusted, time_unit=time_unit)
+    if causes:
+        figures = [
+            own
+            for cause in causes[:_MOST_FIGURES]
+            for own in _figures(fit, "incidence", cause=cause, time_unit=time_unit)
+        ]
+        return [risks, *figures, *checks]
+    survival = fit.survival(times, adjusted=adjusted, time_unit=time_unit)
+    heading = Text(f"{'Adjusted' if adjusted else 'Crude'} survival:")
+    return [risks, heading, survival, *_figures(fit, "survival", time_unit=time_unit), *checks]
 
 
-def _other_estimators(fit: Fit, methods: Sequence[Any] | None) -> list[Renders]:
-    plan, own = fit.design.plan, fit.record.analysis
+def _other_estimators(fit: FitViews, methods: Sequence[Any] | None) -> list[Renders]:
+    plan, own = fit.account.plan, fit.account.record.analysis
     if methods is None:
         usual = ("ipw",) if plan.recipe.estimand == "ATO" else _USUAL_METHODS
         methods = [name for name in usual if name != plan.recipe.name]
@@ -126,13 +182,10 @@ def _other_estimators(fit: Fit, methods: Sequence[Any] | None) -> list[Renders]:
     is_dose = plan.study.kind == "dose"
     recipes = [make_recipe(plan.recipe.estimand, method, None, {}, is_dose=is_dose, known=()) for method in methods]
     hazard = own.hazard if own.hazard == "subdistribution" else None
-    analysis = Analysis(
-        hazard=hazard, measure=own.measure, time=own.time, cause=own.cause, ties=own.ties, strata=own.strata
-    )
+    analysis = replace(own, hazard=hazard, adjust=None, censoring=None, cov_type=None)
+    primary = f"{plan.recipe.name} (primary)"
     table = compare(
-        fit.design.dataset, recipes, [method_label(method) for method in methods], analysis, fit.design.execution.n_jobs
-    )
-    return [
-        table.drop(columns="seconds"),
-        Figure(table.plot, "forest plot of other estimators", list_height(round(1.5 * len(table)))),
-    ]
+        [design.dataset for design in fit.designs], recipes, list(map(method_label, methods)), analysis,
+        fit.designs[0].execution.n_jobs, {primary: method_rows(fit.account, fit.warnings, np.nan)},
+    )  # fmt: skip
+    return [table.drop(columns="seconds"), Figure(table.plot_data(primary=primary), "Forest plot of the estimators")]

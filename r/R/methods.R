@@ -109,19 +109,3 @@ chosen_comparison <- function(x, comparison) {
 weights.causalmargin <- function(object, comparison = NULL, ...) {
   object$comparisons[[chosen_comparison(object, comparison)]]$weights
 }
-
-plot.causalmargin <- function(x, kind = NULL, ...) {
-  show_plot(rebuilt(x), list(kind = kind, ...))
-  invisible(x)
-}
-
-plot.causalmargin_comparison <- function(x, ...) {
-  show_plot(rebuilt(x), list(...))
-  invisible(x)
-}
-
-show_plot <- function(object, options) {
-  colours <- python("draw", object, plain(check_named(options)), grDevices::dev.size("in"))
-  grid::grid.newpage()
-  grid::grid.raster(structure(colours, dim = rev(dim(colours)), class = "nativeRaster"))
-}

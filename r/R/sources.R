@@ -7,7 +7,7 @@ column_options <- c(
 design_options <- c("sampling_weights", "cluster", "survey_strata")
 
 # Elsewhere names mean nothing: time = quantile(x, 0.5) has one.
-mapping_options <- c("caliper", "bins", "labels")
+mapping_options <- c("caliper", "bins", "labels", "time_unit")
 
 # The column that numbers stacked imputations in mice, Stata, SAS and SPSS, with the others that each adds.
 stacking_columns <- list(.imp = ".id", `_mi_m` = c("_mi_id", "_mi_miss"), `_Imputation_` = NULL, Imputation_ = NULL)

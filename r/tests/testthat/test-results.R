@@ -32,7 +32,7 @@ test_that("the generics follow R's conventions", {
   expect_equal(sensitivity(fit, gammas = 2)$rosenbaum$gamma, 2)
   expect_gt(file.size(report(fit, tempfile(fileext = ".html"))), 5e4)
   png(image <- tempfile(fileext = ".png"))
-  plot(fit, "survival")
+  print(plot(fit, "survival"))
   dev.off()
   expect_gt(file.size(image), 1e4)
 })
