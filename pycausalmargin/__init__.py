@@ -53,6 +53,7 @@ from pycausalmargin.report.document import Table
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
+from pycausalmargin.results.pooled import PooledDesign
 from pycausalmargin.results.saving import load
 
 __version__ = "0.2.0"
@@ -96,6 +97,7 @@ __all__ = [
     "Optimal",
     "OverlapError",
     "OverlapWarning",
+    "PooledDesign",
     "PooledFit",
     "Regression",
     "SizeLimitError",

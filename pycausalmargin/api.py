@@ -1,11 +1,18 @@
 """The public functions. Each parses the formula and runs the one pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pycausalmargin.core.analysis import Analysis
-from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, UnsupportedError, collect
+from pycausalmargin.core.errors import (
+    CausalMarginError,
+    CausalMarginWarning,
+    InputError,
+    UnsupportedError,
+    collect,
+    warn,
+)
 from pycausalmargin.core.options import check_choice, check_known
 from pycausalmargin.core.progress import progress, running
 from pycausalmargin.frames.arrival import unpack_data
@@ -22,6 +29,7 @@ from pycausalmargin.results.comparison import MethodTable, compare, method_label
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
+from pycausalmargin.results.pooled import PooledDesign
 
 _ESTIMANDS = ("ATT", "ATC", "ATE", "ATO", "dose")
 _SHARED = Reading.option_names() + Analysis.option_names() + Execution.option_names() + ("trim",)
@@ -60,6 +68,8 @@ def att(
     sampling_weights, cluster, survey_strata, strata, by : str, optional
         Column names. ``by`` gives a fit for each subgroup.
     missing : {"drop", "raise", "indicator"}
+    labels : mapping, optional
+        Column names to the names that tables, plots and the report show.
     seed, n_jobs, progress : optional
 
     Returns
@@ -104,10 +114,11 @@ def dose_response(
 def design(
     formula: Any, data: Any, estimand: str = "ATT", method: str | Method | None = None,
     *, overlap: str | Overlap | None = None, **options: Any,
-) -> Design:  # fmt: skip
+) -> Any:  # fmt: skip
     """Select and weigh rows from ``"treatment ~ covariates"``, without seeing an outcome.
 
     ``estimand`` is "ATT", "ATC", "ATE", "ATO" or "dose". Options of the outcome stage go to `Design.estimate`.
+    It returns a `Design`, or a `PooledDesign` for imputed data sets.
     """
     if misplaced := [name for name in options if name in Analysis.option_names()]:
         raise InputError(f"{misplaced[0]} belongs to the outcome stage. Give it to estimate().")
@@ -116,20 +127,23 @@ def design(
     recipe = call.recipe(method, overlap, options)
     if recipe.method.uses_outcome:
         raise UnsupportedError(f"{recipe.name} needs the outcome, so it has no design without one. Use att() or ate().")
-    if call.reading.by or _is_imputed(data):
-        raise UnsupportedError(
-            "design() takes one data set and no by=. Use att() or ate() for subgroups and imputations."
-        )
-    with running(call.execution.progress, call.execution.n_jobs), collect() as found:
-        dataset = call.read(formula, data, [recipe], has_outcome=False).for_method(recipe.method)
-        comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
-        alert(dataset.study, comparisons, recipe)
-    return Design(dataset, dataset.plan(recipe, comparisons, tuple(found)), call.execution)
+    if call.reading.by:
+        raise UnsupportedError("design() takes no by=. Use att() or ate() for subgroups.")
+    designs = list[Design]()
+    with running(call.execution.progress, call.execution.n_jobs):
+        datasets, earlier = _read_all(call, formula, data, recipe, has_outcome=False)
+        for prefix, dataset in _in_turn(datasets):
+            with collect(relay=False, prefix=prefix) as found:
+                comparisons = make_comparisons(dataset.study, recipe, dataset.focal)
+                alert(dataset.study, comparisons, recipe)
+            plan = dataset.plan(recipe, comparisons, (*earlier[len(designs)], *found))
+            designs.append(Design(dataset, plan, call.execution))
+    return _with_warnings(PooledDesign(designs) if _is_imputed(data) else designs[0])
 
 
-def estimate(design: Design, outcome: Any, **options: Any) -> Fit:
+def estimate(design: Design | PooledDesign, outcome: Any, **options: Any) -> Fit | PooledFit:
     """Resume a design with an outcome. The same as ``design.estimate(outcome)``."""
-    if not isinstance(design, Design):
+    if not isinstance(design, Design | PooledDesign):
         raise InputError(f"estimate() takes the result of design(), not a {type(design).__name__}.")
     return design.estimate(outcome, **options)
 
@@ -217,37 +231,59 @@ def _is_imputed(data: Any) -> bool:
     return isinstance(data, list | tuple)
 
 
+def _read_all(
+    call: Call, formula: Any, data: Any, recipe: Recipe, *, has_outcome: bool
+) -> tuple[list[Dataset], list[list[CausalMarginWarning]]]:
+    """One data set, or each imputed one, with the warnings of its reading."""
+    if _is_imputed(data) and len(data) < 2:
+        raise InputError("A list of imputed data sets needs at least two.")
+    datasets, warnings = [], []
+    for frame in data if _is_imputed(data) else [data]:
+        with collect(relay=False) as found:
+            datasets.append(call.read(formula, frame, [recipe], has_outcome=has_outcome).for_method(recipe.method))
+        warnings.append(found)
+    # Coefficients of a curve can be pooled only on one basis.
+    return [replace(d, study=replace(d.study, dose_terms=datasets[0].study.dose_terms)) for d in datasets], warnings
+
+
+def _in_turn(datasets: list[Dataset]) -> Iterable[tuple[str, Dataset]]:
+    """Each data set, with the words that name it in an error."""
+    if len(datasets) == 1:
+        return [("", datasets[0])]
+    return progress([(f"Imputation {at}: ", dataset) for at, dataset in enumerate(datasets, 1)], "Imputations")
+
+
+def _with_warnings(result: Any) -> Any:
+    """Give the result's warnings, of which several fits have one of each kind."""
+    for warning in result.warnings:
+        warn(warning)
+    return result
+
+
 def _analyse(estimand: str, formula: Any, data: Any, method: Any, overlap: Any, options: dict[str, Any]) -> Any:
     data = unpack_data(data, options)
     call = Call.of(estimand, options)
     recipe = call.recipe(method, overlap, options)
-    if _is_imputed(data) and len(data) < 2:
-        raise InputError("A list of imputed data sets needs at least two.")
-    with running(call.execution.progress, call.execution.n_jobs), collect() as found:
-        frames = data if _is_imputed(data) else [data]
-        datasets = [call.read(formula, frame, [recipe], has_outcome=True).for_method(recipe.method) for frame in frames]
-        # Coefficients of a curve can be pooled only on one basis.
-        datasets = [replace(d, study=replace(d.study, dose_terms=datasets[0].study.dose_terms)) for d in datasets]
-        earlier = tuple(found)
+    with running(call.execution.progress, call.execution.n_jobs):
+        datasets, earlier = _read_all(call, formula, data, recipe, has_outcome=True)
         if not call.reading.by:
-            return _pool(datasets, recipe, call, earlier, "")
+            return _with_warnings(_pool(datasets, recipe, call, earlier, ""))
         splits = [dataset.subgroups() for dataset in datasets]
         if any(split.keys() != splits[0].keys() for split in splits):
             raise InputError("The imputed data sets have different subgroups.")
         names = progress(list(splits[0]), "Subgroups")
-        return SubgroupFits(
-            {name: _pool([split[name] for split in splits], recipe, call, earlier, f"{name}: ") for name in names}
-        )
+        fits = {name: _pool([split[name] for split in splits], recipe, call, earlier, f"{name}: ") for name in names}
+        return _with_warnings(SubgroupFits(fits))
 
 
 def _pool(
-    datasets: list[Dataset], recipe: Recipe, call: Call, earlier: tuple[CausalMarginWarning, ...], prefix: str
+    datasets: list[Dataset], recipe: Recipe, call: Call, earlier: list[list[CausalMarginWarning]], subgroup: str
 ) -> Fit | PooledFit:
-    fits = []
-    for number, dataset in enumerate(progress(datasets, "Imputations") if len(datasets) > 1 else datasets, 1):
-        with collect(prefix=prefix + (f"Imputation {number}: " if len(datasets) > 1 else "")) as found:
+    fits = list[Fit]()
+    for prefix, dataset in _in_turn(datasets):
+        with collect(relay=False, prefix=subgroup + prefix) as found:
             if dataset.subset:
                 dataset = replace(dataset, study=replace(dataset.study, covariates=dataset.study.covariates.pruned()))
             record = run_all_stages(dataset.study, recipe, dataset.focal, call.analysis, call.execution.n_jobs)
-        fits.append(Fit(dataset, record, (*earlier, *found), call.execution))
+        fits.append(Fit(dataset, record, (*earlier[len(fits)], *found), call.execution))
     return fits[0] if len(fits) == 1 else PooledFit(fits)

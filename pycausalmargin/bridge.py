@@ -54,7 +54,7 @@ def _built(value: Any) -> Any:
     """Turn R's descriptions of methods and rules into the objects."""
     if isinstance(value, list):
         return [_built(item) for item in value]
-    if not (isinstance(value, Mapping) and "stage" in value):
+    if not (isinstance(value, Mapping) and value.keys() == {"stage", "options"}):
         return value
     stages = {stage.__name__: stage for stage in (*METHODS.values(), *RULES.values())}
     return stages[value["stage"]](**(value["options"] or {}))
@@ -128,13 +128,16 @@ def _save(result: Any, path: str, tables: list[Mapping[str, Any]], columns: list
     result.save(path, columns=columns)
 
 
-def _ask(result: Any, name: str, options: Any) -> Any:
-    """Call a method of a result, or of its design."""
-    options = _keywords(options)
+def _method_of(result: Any, name: str) -> Callable[..., Any]:
+    """A method of a result, or of its design."""
     owner = result if hasattr(result, name) else getattr(result, "design", None)
     if not hasattr(owner, name):
         raise InputError(f"{name} is not available for this kind of result.")
-    value = getattr(owner, name)(**options)
+    return getattr(owner, name)
+
+
+def _ask(result: Any, name: str, options: Any) -> Any:
+    value = _method_of(result, name)(**_keywords(options))
     return str(value) if name == "report" else export.plain(value)
 
 
@@ -160,4 +163,5 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "added_columns": export.added_columns,
     "ask": _ask,
     "plot_data": _plot_data,
+    "methods_text": lambda fit, form, options: _method_of(fit, "methods_text")(**_keywords(options)).render(form),
 }

@@ -14,6 +14,7 @@ from pycausalmargin.results.comparison import MethodTable
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
+from pycausalmargin.results.pooled import PooledDesign
 from pycausalmargin.results.records import columns_of, record_for_r
 from pycausalmargin.storage.archive import manifest
 
@@ -58,13 +59,15 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def describe(result: Design | Fit | PooledFit | SubgroupFits | MethodTable) -> dict[str, Any]:
+def describe(result: Design | PooledDesign | Fit | PooledFit | SubgroupFits | MethodTable) -> dict[str, Any]:
     """What R stores of a result."""
     if isinstance(result, MethodTable):
         return {"kind": "comparison", **plain(result), "text": result.as_text(), "record": _record(result)}
     found: dict[str, Any] = {"text": result.summary().as_text(), "record": _record(result)}
     if isinstance(result, Design):
         return found | {"kind": "design", "diagnostics": plain(result.diagnostics), **_design_facts(result)}
+    if isinstance(result, PooledDesign):
+        return found | {"kind": "design", "members": list(result.members)}
     intervals = result.intervals
     found |= {"kind": "fit", "names": list(intervals.names), "params": intervals.params, "cov": intervals.cov}
     found |= {"df": intervals.df, "nobs": result.nobs, "measure": result.measure}

@@ -19,6 +19,7 @@ from pycausalmargin.results.comparison import MethodTable
 from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
+from pycausalmargin.results.pooled import PooledDesign
 from pycausalmargin.storage.derived import design_stand_ins, from_the_data
 from pycausalmargin.storage.record import Node, Record, attributes, kind, to_record
 from pycausalmargin.storage.saved_source import SavedSource, used_columns
@@ -47,6 +48,7 @@ kind(
     "design", Design, parts=attributes("dataset", "plan", "execution"),
     stand_ins=lambda design: design_stand_ins(design.plan.study, design.plan.comparisons),
 )  # fmt: skip
+kind("pooled_design", PooledDesign, parts=attributes("designs"))
 kind("fit", Fit, _fit, attributes("design", estimates="record"))
 for _name, _of in {"pooled_fit": PooledFit, "subgroup_fits": SubgroupFits}.items():
     kind(

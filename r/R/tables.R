@@ -12,6 +12,11 @@ proportional_hazards <- function(x, transform = "km") ask(x, "proportional_hazar
 dose_curve <- function(x, doses = NULL, ...) ask(x, "curve", list(doses = doses, ...))
 dose_contrast <- function(x, dose, reference, ...) ask(x, "contrast", list(dose = dose, reference = reference, ...))
 sensitivity <- function(x, gammas = NULL, ...) ask(x, "sensitivity", list(gammas = gammas, ...))
+pairwise <- function(x, ...) ask(x, "pairwise", list(...))
+methods_text <- function(x, format = c("text", "markdown", "html", "latex"), ...) {
+  text <- python("methods_text", rebuilt(x), match.arg(format), plain(check_named(list(...))))
+  structure(list(text = text), class = "summary.causalmargin")
+}
 relaxed_overlap <- function(x) ask(x, "relaxed_overlap", list())
 one_arm_regions <- function(x) ask(x, "one_arm_regions", list())
 overlap_rules <- function(x) ask(x, "rules", list())

@@ -9,6 +9,8 @@
 \alias{dose_curve}
 \alias{dose_contrast}
 \alias{sensitivity}
+\alias{pairwise}
+\alias{methods_text}
 \alias{relaxed_overlap}
 \alias{one_arm_regions}
 \alias{overlap_rules}
@@ -31,6 +33,8 @@ proportional_hazards(x, transform = "km")
 dose_curve(x, doses = NULL, ...)
 dose_contrast(x, dose, reference, ...)
 sensitivity(x, gammas = NULL, ...)
+pairwise(x, ...)
+methods_text(x, format = c("text", "markdown", "html", "latex"), ...)
 relaxed_overlap(x)
 one_arm_regions(x)
 overlap_rules(x)
@@ -38,6 +42,7 @@ margin_sizes(x, n_boot = 200)
 transport_plan(x, arm = NULL)
 }
 \arguments{
+  \item{format}{The markup of the text.}
   \item{x}{A fit or a design.}
   \item{times}{Times, in the unit of the follow-up.}
   \item{transform}{The trend to test against: in \code{"km"}, \code{"rank"} or \code{"identity"} time.}
@@ -65,6 +70,8 @@ the printed cells, and knitr writes them as a table.
   \item{\code{dose_curve}}{The dose-response curve.}
   \item{\code{dose_contrast}}{The effect of \code{dose} against \code{reference}.}
   \item{\code{sensitivity}}{A list of E-values and bounds.}
+  \item{\code{pairwise}}{Each pair of arms. It takes \code{multiplicity = "bonferroni"} or \code{"holm"}.}
+  \item{\code{methods_text}}{A methods paragraph with its references, in the element \code{text}.}
   \item{\code{relaxed_overlap}}{Whether the arms' convex hulls meet.}
   \item{\code{one_arm_regions}}{Regions from which an arm is absent.}
   \item{\code{overlap_rules}}{Who the overlap rule keeps.}

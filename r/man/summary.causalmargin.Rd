@@ -33,7 +33,7 @@ p-values come from binomial limits, not from the standard error, and levels othe
 \method{augment}{causalmargin}(x, comparison = NULL, ...)
 \method{formula}{causalmargin}(x, env = parent.frame(), ...)
 \method{update}{causalmargin}(object, formula., ..., evaluate = TRUE)
-\method{plot}{causalmargin}(x, kind = NULL, ...)
+\method{plot}{causalmargin}(x, kind = NULL, ..., primary = NULL)
 }
 \arguments{
   \item{object, x}{A fit or a design.}
@@ -50,6 +50,7 @@ p-values come from binomial limits, not from the standard error, and levels othe
   \item{kind}{\code{"balance"} (the default), \code{"distribution"}, \code{"overlap"}, \code{"weights"},
     \code{"transport"}, \code{"flow"}, \code{"survival"}, \code{"incidence"}, \code{"dose"},
     \code{"forest"}, \code{"margin_size"} or \code{"tuning"}. The last two refit.}
+  \item{primary}{In the forest plot of subgroups, the fit to all rows; in that of methods, a method's name.}
   \item{\dots}{For \code{update}, the arguments to change. For \code{plot}, the plot's options: curves over
     time take \code{time_unit = c(years = 365.25)}, \code{horizon}, \code{risk = TRUE},
     \code{crude = FALSE}, \code{band} and \code{cause}.}

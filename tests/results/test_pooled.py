@@ -68,17 +68,20 @@ def test_balance_and_table_one():
     assert "Imputed" not in cm.att("y ~ t | age + score", [DATA, DATA[::-1]], "ipw").table_one()
 
 
-def test_a_pooled_design_gives_the_pooled_fit():
+def test_a_pooled_design_gives_the_pooled_fit(tmp_path):
     fit = cm.att("y ~ t | age + score", FRAMES, "ipw")
-    design = type(fit.design)([cm.design("t ~ age + score", frame, method="ipw") for frame in FRAMES])
+    design = cm.design("t ~ age + score", FRAMES, method="ipw")
     same(design.estimate("y"), fit)
+    same(cm.load(design.save(tmp_path / "design.cmfit", columns="y")).estimate("y"), fit)
     assert "in each of 4 imputations" in str(design)
     pd.testing.assert_frame_equal(design.balance(), fit.balance())
 
 
 @pytest.mark.parametrize("by", [None, "stage"])
 def test_one_warning_of_each_kind(by):
-    fit = cm.att("y ~ t | age + score", FRAMES, "unadjusted", by=by)
+    with pytest.warns(cm.BalanceWarning) as given:
+        fit = cm.att("y ~ t | age + score", FRAMES, "unadjusted", by=by)
+    assert [str(own.message) for own in given] == list(map(str, fit.warnings))
     (warning,) = (str(own) for own in fit.warnings if isinstance(own, cm.BalanceWarning))
     assert warning.endswith("Likewise in stage = II; stage = III." if by else "3 more of the 4 imputations.")
 
