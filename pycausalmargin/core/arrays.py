@@ -1,11 +1,15 @@
-"""Array aliases and the small array operations that every layer needs."""
+"""Array aliases and the small array operations that every layer needs.
 
-from collections.abc import Callable, Iterable, Iterator
+Those on covariates also take a `SparseMatrix`, so that their callers need not ask which they have.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.core.threads import thread_map
 
 Vector: TypeAlias = NDArray[Any]
@@ -16,6 +20,8 @@ Mask: TypeAlias = NDArray[Any]
 _CACHE_CELLS = 1 << 16
 _PRODUCT_CELLS = 1 << 18
 _WIDTH_FOR_THREADS = 24
+_SPARSE_WIDTH = 8  # what a sparse row counts as, so that SciPy's cost for each call stays small
+_SPARSE_ROWS = 1 << 17  # enough that a chunk's rows, and not its square matrix of results, make its cost
 _GRID = 2.0**34
 
 
@@ -32,8 +38,20 @@ def map_chunks(task: Callable[[slice], Any], n_rows: int, width: int) -> Iterato
     return thread_map(task, parts) if is_heavy else map(task, parts)
 
 
+def row_chunks(x: Matrix, cells: int = _CACHE_CELLS) -> Iterator[slice]:
+    """`chunks` of a matrix."""
+    return chunks(len(x), _SPARSE_WIDTH if isinstance(x, SparseMatrix) else x.shape[1], cells)
+
+
+def map_rows(task: Callable[[slice], Any], x: Matrix) -> Iterator[Any]:
+    """`map_chunks` over a matrix."""
+    return map(task, chunks(len(x), 1, _SPARSE_ROWS)) if isinstance(x, SparseMatrix) else map_chunks(task, *x.shape)
+
+
 def weighted_square(x: Matrix, weights: Vector) -> Matrix:
     """Return ``x' diag(weights) x`` for one chunk. BLAS halves the work of an array times its own transpose."""
+    if isinstance(x, SparseMatrix):
+        return x.gram(weights, gram(x.dense, weights))
     if weights.min(initial=0) < 0:
         return (x.T * weights) @ x
     rooted = x.T * np.sqrt(weights)
@@ -42,13 +60,42 @@ def weighted_square(x: Matrix, weights: Vector) -> Matrix:
 
 def gram(x: Matrix, weights: Vector) -> Matrix:
     """Return ``x' diag(weights) x`` without an n-by-p temporary."""
-    squares = map_chunks(lambda part: weighted_square(x[part], weights[part]), *x.shape)
+    squares = map_rows(lambda part: weighted_square(x[part], weights[part]), x)
     return sum(squares, np.zeros((x.shape[1], x.shape[1])))
+
+
+def quadratic_forms(x: Matrix, form: Matrix) -> Vector:
+    """Return ``x[i] @ form @ x[i]`` for each row, where ``form`` is symmetric."""
+    if isinstance(x, SparseMatrix):
+        return x.quadratic_forms(form)
+    return np.concatenate([np.einsum("ic,ic->i", x[part] @ form, x[part]) for part in row_chunks(x)])
+
+
+def mean_squares(x: Matrix, centre: Vector, shares: Vector) -> Vector:
+    """Each column's mean squared distance from its ``centre``, under shares that sum to one."""
+    if isinstance(x, SparseMatrix):
+        return ((x - centre) ** 2).mean(axis=0, weights=shares)
+    return np.array([shares @ (column - mean) ** 2 for column, mean in zip(x.T, centre, strict=True)])
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    """Join matrices that have the same rows."""
+    return SparseMatrix.joined(blocks) if any(isinstance(x, SparseMatrix) for x in blocks) else np.hstack(blocks)
+
+
+def column_major(x: Matrix) -> Matrix:
+    """The matrix with each dense column contiguous."""
+    return x if isinstance(x, SparseMatrix) else np.asfortranarray(x)
+
+
+def with_intercept(x: Matrix) -> Matrix:
+    """A column of ones, then the matrix."""
+    return column_major(side_by_side([np.ones((len(x), 1), order="F"), x]))
 
 
 def take_rows(x: Matrix, rows: Index) -> Matrix:
     """Select rows of a column-major matrix, keeping it column-major."""
-    return x.T.take(rows, axis=1).T
+    return x[rows] if isinstance(x, SparseMatrix) else x.T.take(rows, axis=1).T
 
 
 def snap(x: Matrix, out: Matrix | None = None) -> Matrix:

@@ -5,8 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, map_chunks, snap, take_rows
+from pycausalmargin.core.arrays import (
+    Index,
+    Mask,
+    Matrix,
+    Vector,
+    column_major,
+    map_rows,
+    mean_squares,
+    rank_rows,
+    side_by_side,
+    snap,
+    take_rows,
+    with_intercept,
+)
 from pycausalmargin.core.errors import DroppedTermWarning, listing, warn
+from pycausalmargin.core.sparse import MANY_CODES, RARE, SparseMatrix
 
 _ALIASED = 1e-11  # share of a column's variance left by the columns before it
 
@@ -29,7 +43,10 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Covariates:
-    """Covariates in their own units, column-major, with one indicator for every level of a factor."""
+    """Covariates in their own units, column-major, with one indicator for every level of a factor.
+
+    With many rare indicators, ``values`` and the matrices made from it are each a `SparseMatrix`.
+    """
 
     values: Matrix
     columns: tuple[Column, ...]
@@ -63,11 +80,40 @@ class Covariates:
     @cached_property
     def is_binary(self) -> Mask:
         """Which columns take at most two values."""
-        ends = zip(self.values.T, *self.range, strict=True)
-        return np.array([_only(x[:64], low, high) and _only(x, low, high) for x, low, high in ends], dtype=bool)
+        is_binary = np.ones(len(self.columns), dtype=bool)
+        for at in (
+            np.flatnonzero(~self.values.is_code) if isinstance(self.values, SparseMatrix) else range(len(is_binary))
+        ):
+            x, low, high = self.values[:, at], self.range[0][at], self.range[1][at]
+            is_binary[at] = _only(x[:64], low, high) and _only(x, low, high)
+        return is_binary
+
+    @cached_property
+    def code_counts(self) -> Vector:
+        """Where there are many rare indicators, how many rows have each one's rarer value. Zero for other columns.
+
+        This depends on the values alone, and not on their units or on how they are held.
+        """
+        if self.is_binary.sum() <= MANY_CODES:
+            return np.zeros(len(self.columns))
+        (low, high), n = self.range, len(self.values)
+        n_high = np.rint(n * (self.moments[0] - low) / np.where(self.varies, high - low, np.inf))
+        counts = np.minimum(n_high, n - n_high)
+        counts *= self.is_binary & (counts <= RARE * n)
+        return counts * (np.count_nonzero(counts) > MANY_CODES)
+
+    @cached_property
+    def sort_keys(self) -> list[Vector]:
+        """Keys that order the rows as the columns in turn would."""
+        return [rank_rows(self.values.sort_keys())] if isinstance(self.values, SparseMatrix) else list(self.values.T)
 
     @cached_property
     def _standardised(self) -> tuple[Matrix, Vector, Vector]:
+        if isinstance(self.values, SparseMatrix):
+            means = self.values.mean(axis=0)
+            variances = ((self.values - means) ** 2).mean(axis=0)
+            scales = np.where(self.varies, variances, np.inf) ** -0.5
+            return with_intercept((self.values - means) * scales), means, variances
         standard = np.empty((len(self.values), len(self.columns) + 1), order="F")
         standard[:, 0] = 1
         means, variances = np.empty((2, len(self.columns)))
@@ -92,7 +138,7 @@ class Covariates:
     def correlation(self) -> Matrix:
         """The columns' correlation matrix."""
         x = self.standard[:, 1:]
-        return np.asarray(sum(map_chunks(lambda part: x[part].T @ x[part], *x.shape))) / len(x)
+        return np.asarray(sum(map_rows(lambda part: (rows := x[part]).T @ rows, x))) / len(x)
 
     @cached_property
     def shown(self) -> list[int]:
@@ -115,7 +161,7 @@ class Covariates:
         """The intercept and the independent columns, standardised."""
         if len(self.independent) == len(self.columns):
             return self.standard
-        return np.asfortranarray(self.standard[:, np.append(0, self.independent + 1)])
+        return column_major(self.standard[:, np.append(0, self.independent + 1)])
 
     def scaled(self, weights: Vector | None = None) -> Matrix:
         """Centre on a weighted group, and scale each block so that its variances there sum to one.
@@ -127,8 +173,7 @@ class Covariates:
         if weights is not None and np.ptp(weights) > 0:
             shares = weights / weights.sum()
             centre = shares @ self.values
-            own = [shares @ (column - mean) ** 2 for column, mean in zip(self.values.T, centre, strict=True)]
-            within = np.bincount(self.blocks, own)
+            within = np.bincount(self.blocks, mean_squares(self.values, centre, shares))
             spread = np.where(within > 1e-18 * spread, within, spread)
         x = self.values - centre
         x *= self.varies / np.sqrt(np.where(spread > 0, spread, 1.0))[self.blocks]
@@ -137,6 +182,12 @@ class Covariates:
     def take(self, rows: Index) -> "Covariates":
         """The given rows."""
         return Covariates(take_rows(self.values, rows), self.columns)
+
+    def densified(self, needed_by: str) -> "Covariates":
+        """The same covariates as NumPy arrays, or a refusal that names what asked for them."""
+        if isinstance(self.values, SparseMatrix):
+            return Covariates(self.values.densified(needed_by), self.columns)
+        return self
 
     def pruned(self, where: str = "") -> "Covariates":
         """Drop constant columns, and blocks that add nothing to those before them, with a warning."""
@@ -155,7 +206,7 @@ class Covariates:
             if names:
                 warn(DroppedTermWarning(f"Dropped as {reason}{where}: {listing(dict.fromkeys(names))}."))
         kept = np.flatnonzero(is_needed)
-        return Covariates(np.asfortranarray(self.values[:, kept]), tuple(self.columns[c] for c in kept))
+        return Covariates(column_major(self.values[:, kept]), tuple(self.columns[c] for c in kept))
 
     def with_squares(self) -> "Covariates":
         """Add the centred square of each column that takes more than two values."""
@@ -163,7 +214,8 @@ class Covariates:
         names = [f"{self.columns[c].name}^2" for c in chosen]
         block = 1 + max(column.block for column in self.columns)
         added = tuple(Column(name, name, block + at, first + at) for at, name in enumerate(names))
-        return Covariates(np.vstack([self.values.T, self.standard.T[chosen + 1] ** 2]).T, self.columns + added)
+        values = side_by_side([self.values, self.standard[:, chosen + 1] ** 2])
+        return Covariates(column_major(values), self.columns + added)
 
     def condition(self, column: int, threshold: float, *, above: bool) -> str:
         """Describe the rows above a threshold, or those at or below it, in the user's terms."""

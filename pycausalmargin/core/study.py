@@ -135,9 +135,14 @@ class Study:
             outcome=self.outcome and self.outcome.take(rows),
         )
 
+    def densified(self, needed_by: str) -> "Study":
+        """The study with `Covariates.densified`."""
+        covariates = self.covariates.densified(needed_by)
+        return self if covariates is self.covariates else replace(self, covariates=covariates)
+
     def canonical_order(self) -> Index:
         """An order that depends on the rows' values and labels alone. The outcome is not among them."""
-        keys: list[Vector | None] = [*self.covariates.values.T, *self.numbers.values()]
+        keys: list[Vector | None] = [*self.covariates.sort_keys, *self.numbers.values()]
         keys += [groups.codes for groups in self.groups.values()]
         keys += [self.treatment, self.sampling, self.clusters, self.sampling_design.strata, self.row_keys]
         return order_by(key for key in keys if key is not None)

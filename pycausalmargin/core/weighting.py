@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, renumber
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, renumber, row_chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +54,14 @@ class WeightModel:
         loadings, total = gradient @ self.response, np.zeros(in_weights.T.shape)
         for basis, factor in self.equations:
             own, loadings = np.hsplit(loadings, [basis.shape[1]])
-            for part in chunks(*basis.shape):
+            for part in row_chunks(basis):
                 total[:, part] += (own @ basis[part].T) * factor[part]
         return total.T
 
 
 def _transposed_product(values: Matrix, terms: Terms) -> Matrix:
     return np.hstack(
-        [sum((values[part].T * factor[part]) @ basis[part] for part in chunks(*basis.shape)) for basis, factor in terms]
+        [sum((values[part].T * factor[part]) @ basis[part] for part in row_chunks(basis)) for basis, factor in terms]
     )
 
 

@@ -5,20 +5,22 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, effective_size, gram, map_chunks
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, effective_size, gram, map_rows, row_chunks
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.diagnostics.distribution_gaps import KolmogorovSmirnov
 
 _ROWS_FOR_BOUND = 50_000
+_FEWEST_EXPECTED = 5  # rows with both of two codes, the usual least for a normal approximation
 
 
 def moments(x: Matrix, weights: Matrix, is_binary: Mask) -> tuple[Matrix, Matrix]:
     """Means and variances under each row of weights. Variances are unbiased, except that binaries use p(1 - p)."""
     totals = weights.sum(axis=1, keepdims=True)
     sums, squares = np.zeros((2, len(weights), x.shape[1]))
-    for part in chunks(*x.shape):
-        sums += weights[:, part] @ x[part]
-        squares += weights[:, part] @ (x[part] * x[part])
+    for part in row_chunks(x):
+        rows = x[part]
+        sums += weights[:, part] @ rows
+        squares += weights[:, part] @ (rows * rows)
     means = sums / totals
     freedom = 1 - np.einsum("ki,ki->k", weights, weights)[:, None] / totals**2
     variances = np.maximum(squares / totals - means**2, 0)
@@ -126,9 +128,15 @@ class Balance:
         return np.ptp([gram(x, weights) / total for weights, total in zip(after, totals, strict=True)], axis=0)
 
     def worst_second_order(self, count: int, above: float = 0.0) -> dict[str, float]:
-        """The least balanced centred squares and products after adjustment, in SDs among all rows."""
+        """The least balanced centred squares and products after adjustment, in SDs among all rows.
+
+        ``above`` leaves out smaller gaps, and products of codes so rare that one row makes a large gap.
+        """
         covariates, pairs = self.study.covariates, self.second_order_terms()
         x, gaps = covariates.standard[:, 1:], self._product_gaps[pairs]
+        if above and covariates.code_counts.any():
+            shares = np.where(covariates.code_counts, covariates.code_counts / len(x), 1)
+            gaps *= shares[pairs[0]] * shares[pairs[1]] * self.effective_sizes.min() >= _FEWEST_EXPECTED
         # Some rows' spread bounds that of all rows from below, which on large data often settles the matter.
         for rows in (x[: len(x) // 16], x) if above and len(x) > _ROWS_FOR_BOUND else (x,):
             variances = _product_variances(rows)[pairs] * len(rows) / len(x)
@@ -148,10 +156,11 @@ def _product_variances(x: Matrix) -> Matrix:
     """The variance of the product of each pair of columns."""
 
     def on_chunk(part: slice) -> Matrix:
-        squares = x[part] ** 2
-        return np.stack([squares.T @ squares, x[part].T @ x[part]])
+        rows = x[part]
+        squares = rows * rows
+        return np.stack([squares.T @ squares, rows.T @ rows])
 
-    fourth, second = np.asarray(sum(map_chunks(on_chunk, *x.shape))) / len(x)
+    fourth, second = np.asarray(sum(map_rows(on_chunk, x))) / len(x)
     return fourth - second**2
 
 

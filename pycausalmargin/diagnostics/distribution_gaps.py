@@ -19,8 +19,10 @@ class KolmogorovSmirnov:
 
     def __call__(self, x: Vector) -> list[float]:
         """The largest gap between two arms' distribution functions, under each set of shares."""
-        low, n_bins = x.min(), 2 + len(x) // _ROWS_PER_BIN
-        bins = ((x - low) * ((n_bins - 1) / (x.max() - low or 1))).astype(np.int64)
+        low, high, n_bins = x.min(), x.max(), 2 + len(x) // _ROWS_PER_BIN
+        if np.isin(x[:_ROWS_PER_BIN], (low, high)).all() and (x[above := np.flatnonzero(x > low)] == high).all():
+            return np.ptp(self._masses(0 * above, 1, above)[:, :, 0], axis=1).tolist()  # a difference in proportions
+        bins = ((x - low) * ((n_bins - 1) / (high - low or 1))).astype(np.int64)
         masses = self._masses(bins, n_bins, slice(None))
         ends = masses.cumsum(axis=2)
         largest = np.ptp(ends, axis=1).max(axis=1)

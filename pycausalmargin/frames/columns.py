@@ -56,6 +56,8 @@ def to_pandas(data: Any) -> pd.DataFrame:
 
 def from_series(series: pd.Series, name: str) -> Numbers | Factor:
     """Convert a column. Dates and durations become days."""
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _from_categorical(series)
     kind = series.dtype.kind

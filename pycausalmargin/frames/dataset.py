@@ -206,7 +206,7 @@ def find_people(
     """Who has several rows. ``named`` columns, like the formula's variables, must not change within a person."""
     if reading.id is None and outcome is None:
         return None
-    baseline = {plain_name(variable): source.value(variable) for variable in (model.treatment, *model.variables)}
+    baseline = {plain_name(variable): source.covariate(variable) for variable in (model.treatment, *model.variables)}
     if reading.id is not None:
         labels = as_groups(source.column(reading.id).take(rows), reading.id)
         people: People | None = People.of(rows, labels.codes, labels)

@@ -18,6 +18,7 @@ from pycausalmargin.core.study import Study
 from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.dataset import Dataset, Reading, find_people
 from pycausalmargin.frames.formula import Model
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.labels import refuse_unknown_labels
 from pycausalmargin.frames.matrix import build_covariates, check_covariate, fill_missing, plain_name
 from pycausalmargin.frames.people import People
@@ -57,10 +58,12 @@ def read_dataset(
     if people is not None:
         rows, considered = rows[people.first], _one_row_each(source, reading, people)
     complete = rows if len(rows) < n else slice(None)
-    values = {v: check_covariate(source.value_on(v, complete), v, is_dotted=v in model.dotted) for v in model.variables}
+    values = {
+        v: check_covariate(source.covariate(v, complete), v, is_dotted=v in model.dotted) for v in model.variables
+    }
     terms = [*model.terms, *(fill_missing(values) if reading.missing == "indicator" else ())]
     treatment, focal = _read_treatment(source, model, reading, complete, estimand)
-    alert_codes(source, model.variables, complete)
+    alert_codes(source, [v for v in model.variables if not isinstance(values[v], Indicator)], complete)
     if estimand is None:
         alert_codes(source, [model.treatment], complete, are_numbers=True)
     sampling = np.ones(len(rows))
@@ -98,8 +101,11 @@ def _missing_rows(source: Source, model: Model, reading: Reading, columns: list[
     if repeated := [v for v in covariates if treatment_inputs and treatment_inputs <= source.inputs(v)[0]]:
         raise FormulaError(f"The covariate {repeated[0]} contains the treatment. Leave it out; for subgroups use by=.")
     outcome = None if reading.missing == "weight" else model.outcome
-    required = [outcome, model.exposure, model.treatment, *(covariates if reading.missing != "indicator" else ())]
+    required = [outcome, model.exposure, model.treatment]
     masks = {plain_name(variable): source.value(variable).missing for variable in required if variable}
+    for variable in covariates if reading.missing != "indicator" else ():
+        if (mask := source.covariate(variable).missing).any():
+            masks[plain_name(variable)] = mask
     masks |= {name: source.column(name).missing for name in columns}
     if name := reading.sampling_weights:
         weights = finite_numbers(source.column(name), name)

@@ -8,6 +8,7 @@ import numpy as np
 from pycausalmargin.core.arrays import Index, Mask, Vector, order_by, rank_rows
 from pycausalmargin.core.errors import DataError, ModelWarning, warn
 from pycausalmargin.core.outcome import Count, Outcome, TimeToEvent
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.values import Factor, Numbers, Surv, Value, as_factor
 
 _SUSPECT_SHARE = 0.2  # of rows that go on from a like row; chance gives this only to a handful of covariate patterns
@@ -35,7 +36,7 @@ class People:
     def _name(self, is_at_fault: Mask) -> str:
         return self.labels.levels[self.labels.codes[is_at_fault.argmax()]]
 
-    def refuse_changes(self, values: Mapping[str, Value]) -> None:
+    def refuse_changes(self, values: Mapping[str, Value | Indicator]) -> None:
         """The treatment and the covariates must be those of baseline."""
         own_first = self.first[self.person]
         for name, value in values.items():
@@ -85,7 +86,7 @@ class People:
         return replace(joined, entry=first_entry if (first_entry > 0).any() else None)
 
 
-def _keys(value: Value, rows: Index) -> list[Vector]:
+def _keys(value: Value | Indicator, rows: Index) -> list[Vector]:
     if isinstance(value, Surv):
         return [key for part in value.parts for key in _keys(part, rows)]
     if isinstance(value, Factor):
@@ -94,7 +95,7 @@ def _keys(value: Value, rows: Index) -> list[Vector]:
 
 
 def linked_people(
-    outcome: Value, baseline: Mapping[str, Value], clusters: Numbers | Factor | None, rows: Index
+    outcome: Value, baseline: Mapping[str, Value | Indicator], clusters: Numbers | Factor | None, rows: Index
 ) -> People | None:
     """Find people without an identifier: within a cluster, a row that starts where a like one stops goes on from it.
 

@@ -12,6 +12,7 @@ from pycausalmargin.core.errors import DataError, FormulaError
 from pycausalmargin.frames.columns import from_series, to_pandas
 from pycausalmargin.frames.formula import Model, read_formula
 from pycausalmargin.frames.functions import LEARNS_FROM_DATA, bind, evaluate, surv_parts
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.labels import frame_labels
 from pycausalmargin.frames.layout import no_such_column, refuse_ruled
 from pycausalmargin.frames.syntax import parse
@@ -59,6 +60,10 @@ class Source(ABC):
         """A variable on the complete rows."""
         return self.value(variable).take(rows)
 
+    def covariate(self, variable: str, rows: Index | slice = slice(None)) -> Value | Indicator:
+        """`value_on`, in little memory if the variable is a rare indicator."""
+        return self.value_on(variable, rows)
+
     def outcome_named(self, outcome: Any) -> str:
         """Make an outcome that was not in the formula available, and return its variable."""
         if not isinstance(outcome, str):
@@ -77,6 +82,7 @@ class FrameSource(Source):
         self._names = [str(name) for name in self._frame.columns]
         self._columns: dict[str, Numbers | Factor] = {}
         self._values: dict[str, Value] = {}
+        self._indicators: dict[str, Indicator] = {}
         self.index = self._frame.index
 
     def model(self, formula: Any, named: Collection[str], *, has_outcome: bool) -> Model:
@@ -84,7 +90,9 @@ class FrameSource(Source):
         return read_formula(formula, self._names, named, has_outcome=has_outcome)
 
     def column(self, name: str) -> Numbers | Factor:
-        """Convert the column once."""
+        """Convert the column once, unless it is held as an indicator."""
+        if name in self._indicators:
+            return self._indicators[name].expanded()
         if name not in self._columns:
             if self._names.count(name) > 1:
                 raise DataError(f"The data have {self._names.count(name)} columns named {name!r}.")
@@ -106,6 +114,19 @@ class FrameSource(Source):
                 if made := int((value.missing & ~np.any(given, axis=0)).sum()):
                     raise DataError(f"{variable} is not a number in {made:,} rows. Fix the term or drop them.")
         return self._values[variable]
+
+    def covariate(self, variable: str, rows: Index | slice = slice(None)) -> Value | Indicator:
+        """A rare indicator's floats are let go, since thousands of them would fill the memory."""
+        node = parse(variable)
+        if node.kind != "name":
+            return self.value_on(variable, rows)
+        if node.value not in self._indicators:
+            value = Indicator.if_rare(self.column(node.value))
+            if not isinstance(value, Indicator):
+                return value.take(rows)
+            self._indicators[node.value] = value
+            del self._columns[node.value]
+        return self._indicators[node.value].take(rows)
 
     def value_on(self, variable: str, rows: Index | slice) -> Value:
         """Knots, centres and scales are learned from the complete rows alone."""

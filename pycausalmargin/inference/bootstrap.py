@@ -33,7 +33,12 @@ def resample(study: Study, refit: Callable[[Study], Vector], n_boot: int, scheme
     """Apply ``refit`` to resamples of the study's units, drawn by a scheme of `SamplingDesign.resample`."""
     keys = [np.argsort(study.canonical_order())]
     if study.outcome is not None:
-        keys = [*study.covariates.values.T, study.treatment, *map(np.nan_to_num, study.outcome.columns.values()), *keys]
+        keys = [
+            *study.covariates.sort_keys,
+            study.treatment,
+            *map(np.nan_to_num, study.outcome.columns.values()),
+            *keys,
+        ]
     study = study.take(order_by(keys))
     batches = [(study, refit, scheme, range(start, min(start + _BATCH, n_boot))) for start in range(0, n_boot, _BATCH)]
     results = [result for batch in parallel_map(_run, batches, n_jobs, "Resamples") for result in batch]

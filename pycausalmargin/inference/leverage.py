@@ -108,8 +108,9 @@ def _cluster_covariates(sample: Study) -> Matrix:
         return np.zeros((design.n_units, 0))
     example: Index = np.empty(design.n_units, dtype=np.int64)
     example[design.units] = np.arange(len(sample))
-    columns = sample.covariates.standard.T[1:]
+    standard = sample.covariates.standard
+    columns = (standard[:, at] for at in range(1, standard.shape[1]))
     # The first rows settle the matter for most columns.
-    candidates = [x for x in columns if (x[example[design.units[:_MANY_CLUSTERS]]] == x[:_MANY_CLUSTERS]).all()]
+    candidates = (x for x in columns if (x[example[design.units[:_MANY_CLUSTERS]]] == x[:_MANY_CLUSTERS]).all())
     constant = [x[example] for x in candidates if (x[example][design.units] == x).all()]
     return np.reshape(constant, (len(constant), design.n_units)).T

@@ -36,6 +36,8 @@ class Method(Options):
         Many arms are compared two at a time.
     breaks_ties : bool
         The method draws folds or breaks ties by row order, so it is given its rows in a canonical order.
+    takes_sparse : bool
+        The method can weigh covariates that are held sparse. Any other gets a dense copy, up to a limit.
     invariances : frozenset of str
         What leaves the answer unchanged: "order" of rows, "units" of covariates and of the "outcome".
     bootstrap : str or None
@@ -57,6 +59,7 @@ class Method(Options):
     uses_outcome: ClassVar[bool] = False
     pairwise: ClassVar[bool] = False
     breaks_ties: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False
     invariances: ClassVar[frozenset[str]] = frozenset({"order", "units", "outcome"})
     bootstrap: ClassVar[str | None] = "resample"
 

@@ -29,6 +29,7 @@ class Ebal(Method):
     title: ClassVar = "entropy balancing"
     reference: ClassVar = "Hainmueller (2012)"
     treatments: ClassVar = ALL_TREATMENTS
+    takes_sparse: ClassVar = True
 
     moments: int = option(1, check_count, 1, 2)
 
@@ -36,7 +37,7 @@ class Ebal(Method):
         """Solve the dual by Newton's method."""
         covariates = sample.covariates.with_squares() if self.moments == 2 else sample.covariates
         if sample.kind == "dose":
-            return _decorrelate(sample, covariates)
+            return _decorrelate(sample, covariates.densified("ebal with a dose"))
         return balance_exactly(sample, target, covariates)
 
 

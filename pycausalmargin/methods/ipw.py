@@ -35,6 +35,7 @@ class IPW(Method):
     reference: ClassVar = "Rosenbaum and Rubin (1983)"
     estimands: ClassVar = ALL_ESTIMANDS
     treatments: ClassVar = ALL_TREATMENTS
+    takes_sparse: ClassVar = True
 
     scores: str | None = option(None, check_column)
     classifier: Any = option(None, check_learner, "predict_proba")
@@ -96,7 +97,7 @@ class IPW(Method):
         chances = cross_fit(self.classifier, sample, sample.treatment, np.ones(len(sample), dtype=bool), self.folds)
         # Rows that agree in arm and covariates may sit in different folds, by their order alone. Averaging over
         # them is averaging over that order. Across arms it would let each row see its own label.
-        same = rank_rows([*sample.covariates.values.T, sample.treatment])
+        same = rank_rows([*sample.covariates.sort_keys, sample.treatment])
         chances = (sum_by(same, chances.T) / np.bincount(same)[:, None])[same].T
         if impossible := int((chances[sample.in_arm] == 0).sum()):
             raise OverlapError(

@@ -56,6 +56,7 @@ class ScoreMethod(Method):
     """A method that compares two arms on a fitted propensity score, or on a column of the user's."""
 
     pairwise: ClassVar = True
+    takes_sparse: ClassVar = True
 
     distance: str = option("logit", check_column)
 
@@ -136,7 +137,7 @@ class DistanceMatching(ScoreMethod):
         )
 
     def _whitened(self, sample: Study) -> Matrix:
-        x, counts = sample.covariates.basis[:, 1:], sample.in_arm.sum(axis=1)
+        x, counts = sample.covariates.densified('distance="mahalanobis"').basis[:, 1:], sample.in_arm.sum(axis=1)
         self.check_size(
             int(counts[0]) * int(counts[1]) * x.shape[1],
             MAHALANOBIS_LIMIT,

@@ -1,7 +1,7 @@
 """Optimal-transport weights (Yan et al.)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, mean_one
 from pycausalmargin.diagnostics.regions import find_gaps
 from pycausalmargin.methods.base import Method
+from pycausalmargin.models.code_summary import with_codes_summarised
 from pycausalmargin.models.expected_sampling import expected_sampling, target_sizes
 from pycausalmargin.models.support import Support
 
@@ -108,6 +109,7 @@ class OTCI(Method):
     reference: ClassVar = "Yan et al., Exploiting Geometry for Treatment Effect Estimation via Optimal Transport"
     adjust: ClassVar = "flexible"
     breaks_ties: ClassVar = True
+    takes_sparse: ClassVar = True
     bootstrap: ClassVar = "half"
 
     calibrate: bool = option(True, check_flag)
@@ -128,7 +130,11 @@ class OTCI(Method):
         from pycausalmargin.models.soft_calibration import calibrate
 
         population, expected = target.weights(sample), expected_sampling(sample)
-        x = transport_space(sample, population)
+        if self.calibrate and self.solver is None:
+            covariates = with_codes_summarised(sample)
+        else:
+            covariates = sample.covariates.densified("otci with calibrate=False or solver=")
+        x = transport_space(replace(sample, covariates=covariates), population)
         everyone, weights, smoothed = Support.of(x, population), np.ones(len(sample)), np.ones(len(sample))
         gamma = default_gamma(len(sample)) if self.gamma is None else self.gamma
         plans, found = {}, []

@@ -99,7 +99,7 @@ def explain_infeasible(sample: Study, covariates: Covariates, population: Vector
     own = covariates.values[sample.in_arm[arm]]
     goal = population @ covariates.values / population.sum()
     low, high = own.min(axis=0), own.max(axis=0)
-    beyond = np.maximum(low - goal, goal - high) / np.maximum(covariates.values.std(axis=0), 1e-300)
+    beyond = np.maximum(low - goal, goal - high) / np.maximum(np.sqrt(covariates.moments[1]), 1e-300)
     worst = int(np.argmax(beyond + (goal > high) * (beyond > 1e-9)))
     start = f"Exact balance is infeasible for the rows with {sample.arm_label(arm)}"
     if beyond[worst] > 1e-9 and covariates.is_binary[worst]:

@@ -7,7 +7,7 @@ wrong whenever ``s`` depends on the outcome, or on anything else outside the for
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector, rank_rows, take_rows
+from pycausalmargin.core.arrays import Matrix, Vector, rank_rows, side_by_side, take_rows, with_intercept
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.models.quantile_steps import as_steps, quantile_groups
 from pycausalmargin.solvers.newton import minimise
@@ -33,11 +33,11 @@ def expected_sampling(sample: Study) -> Vector:
         sampling, slopes = sample.sampling[rows], take_rows(x, rows)
         groups = quantile_groups(covariates, rows)[rows]
         steps = as_steps(groups, groups.max(axis=0))
-        basis = np.vstack([np.ones(len(rows)), slopes.T, steps.T]).T
+        basis = with_intercept(side_by_side([slopes, steps]))
         prior_sd = np.repeat([np.inf, _PRIOR_SD_OF_SLOPE, _PRIOR_SD_OF_STEP], [1, slopes.shape[1], steps.shape[1]])
         cap = np.sort(sampling)[-1 - min(_CAPPED_ROWS, len(rows) // 2)]
         fitted = _log_linear_fit(basis, np.minimum(sampling, cap), prior_sd)
-        cell = rank_rows([basis[:, 0], *slopes.T])
+        cell = rank_rows([basis[:, 0], *(key[rows] for key in covariates.sort_keys)])
         counts = np.bincount(cell)[cell]
         expected[rows] = np.where(counts >= _LARGE_CELL, np.bincount(cell, sampling)[cell] / counts, fitted)
     return expected

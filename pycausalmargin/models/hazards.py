@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, side_by_side
 from pycausalmargin.core.study import Study
 from pycausalmargin.models.flexible import fit_flexible_likelihood, folds_of_units
 from pycausalmargin.models.likelihoods import ProportionalHazards
@@ -69,7 +69,7 @@ def quadratic_hazard(task: HazardTask) -> Regression:
 
 def _polynomial_hazard(task: HazardTask, squared: Index) -> Regression:
     def features(x: Matrix) -> Matrix:
-        return np.hstack([np.ones((len(x), 1)), x, np.clip(x[:, squared], -_FARTHEST, _FARTHEST) ** 2])
+        return side_by_side([np.ones((len(x), 1)), x, np.clip(x[:, squared], -_FARTHEST, _FARTHEST) ** 2])
 
     widths = [1, task.x.shape[1], len(squared)]
     folds = folds_of_units(fold_units(task.sample, task.rows), task.sample.seed)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector, snap
+from pycausalmargin.core.arrays import Matrix, Vector, snap, with_intercept
 from pycausalmargin.core.covariates import Covariates, independent_columns
 from pycausalmargin.core.errors import ConvergenceError, SizeLimitError
 from pycausalmargin.solvers.newton import minimise
@@ -18,7 +18,7 @@ def squared_loss_scores(x: Matrix, low: Vector, high: Vector, weights: Vector, c
     One-sided intervals give the squared-hinge classifier, and a tube gives its regression form. The intercept
     is not penalised, and the solution is unique.
     """
-    basis = np.vstack([np.ones(len(x)), x.T]).T
+    basis = with_intercept(x)
     shares = weights / weights.sum()
 
     def loss(scores: Matrix, part: slice) -> tuple[float, Matrix, Matrix]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, with_intercept
 from pycausalmargin.core.errors import ConvergenceError, OverlapError, OverlapWarning, listing, warn
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, WeightModel
@@ -41,7 +41,7 @@ def fit_propensity(sample: Study, ridge: float = 0.0) -> Propensity:
     """Fit by maximum likelihood, or with a normal prior of precision ``ridge`` on the scaled coefficients."""
     basis, penalty = sample.covariates.basis, np.zeros(1)
     if ridge:
-        basis = np.column_stack([basis[:, 0], sample.covariates.scaled()])
+        basis = with_intercept(sample.covariates.scaled())
         penalty = np.append(0, np.full(basis.shape[1] - 1, ridge / len(sample)))
     if sample.kind == "binary":
         fit = fit_glm(basis, sample.in_arm[1].astype(float), sample.sampling, "logit", ridge=penalty)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask
+from pycausalmargin.core.arrays import Mask, column_major, side_by_side
 from pycausalmargin.core.errors import DataError, OverlapError
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighting import Weighting, WeightModel
@@ -17,7 +17,7 @@ def response_weighting(sample: Study, has_outcome: Mask) -> Weighting:
     for arm, own in enumerate(sample.in_arm):
         if not has_outcome[own].any():
             raise DataError(f"{name} is missing in every row{sample.with_arm(arm)}.")
-    basis = np.asfortranarray(np.column_stack([sample.covariates.basis, sample.in_arm[1:].T]))
+    basis = column_major(side_by_side([sample.covariates.basis, sample.in_arm[1:].T]))
     fit = fit_glm(basis, has_outcome.astype(float), sample.sampling, "logit")
     probability = expit(basis @ fit.coef[0])
     if not fit.converged or (unseen := probability < _NO_CHANCE).any():

@@ -29,6 +29,7 @@ def grow_leaves(covariates: Covariates, label: Mask, depth: int, min_share: floa
     """Fit a tree to the label. Splits that change no prediction are undone."""
     from sklearn.tree import DecisionTreeClassifier
 
+    covariates = covariates.densified("A tree")
     order = order_by([*covariates.values.T, label])
     rows = order[np.random.default_rng(0).permutation(len(order))[:_MOST_TRAINING_ROWS]]
     # Ranks, because the library's float32 would merge large values such as dates.

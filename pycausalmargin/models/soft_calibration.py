@@ -9,7 +9,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, effective_size, gram, renumber, snap
+from pycausalmargin.core.arrays import (
+    Index,
+    Matrix,
+    Vector,
+    column_major,
+    effective_size,
+    gram,
+    mean_squares,
+    quadratic_forms,
+    renumber,
+    snap,
+    take_rows,
+)
 from pycausalmargin.core.covariates import Covariates
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, WeightModel
@@ -79,20 +91,17 @@ class _Scaling:
         shares = sample.in_arm * sample.sampling if target.focal is None else population[None]
         shares = shares / shares.sum(axis=1, keepdims=True)
         means = shares @ x
-        variances = np.array(
-            [
-                np.mean([own @ (x[:, c] - mean[c]) ** 2 for own, mean in zip(shares, means, strict=True)])
-                for c in columns
-            ]
-        )
+        variances = np.mean([mean_squares(x, *arm) for arm in zip(means, shares, strict=True)], axis=0)[columns]
         spread = np.sqrt(np.where(variances > 1e-18, variances, 1.0))
         centre = (population @ x)[columns] / population.sum()
         return cls(covariates, columns, centre, spread, quantile_groups(covariates, np.flatnonzero(population)))
 
     def terms(self, rows: Index) -> Terms:
-        x = np.empty((len(rows), len(self.columns)), order="F")
-        for out, column, centre, spread in zip(x.T, self.columns, self.centre, self.spread, strict=True):
-            out[:] = (self.covariates.standard[:, column + 1][rows] - centre) / spread
+        x = take_rows(self.covariates.standard[:, 1:], rows)
+        if len(self.columns) < x.shape[1]:
+            x = column_major(x[:, self.columns])
+        x -= self.centre
+        x /= self.spread
         snap(x, out=x)
         graded = np.flatnonzero(~self.covariates.is_binary[self.columns])
         factors = x if x.shape[1] <= _MOST_FACTORS else x[:, graded if len(graded) <= _MOST_FACTORS else []]
@@ -105,7 +114,7 @@ def _affordable_tilt(problem: TiltProblem, size: float, wanted: float) -> Tilt:
     ratios = np.repeat(_NOISE_TO_SIGNAL, problem.terms.widths)
     x = problem.terms.columns
     # Where the arm lies far outside the target's range, the target's SD would make a hopeless gap look all-important.
-    ratios[: x.shape[1]] *= np.maximum(np.einsum("i,ic,ic->c", problem.base, x, x) / _FARTHEST_SPREAD**2, 1)
+    ratios[: x.shape[1]] *= np.maximum(mean_squares(x, np.zeros(x.shape[1]), problem.base) / _FARTHEST_SPREAD**2, 1)
     tilt = problem.solve(ratios / size)
     for _ in range(_MOST_REFITS):
         if effective_size(tilt.shares) >= _AFFORDABLE * size:
@@ -162,8 +171,7 @@ class CalibrationModel(WeightModel):
         width, leverage = basis.shape[1], np.zeros(len(basis))
         for at, own in enumerate(self.shares):
             inverse = self.response[at * width : (at + 1) * width, at * width : (at + 1) * width]
-            for part in chunks(*basis.shape):
-                leverage[part] += own[part] * np.einsum("ic,ic->i", basis[part] @ inverse, basis[part])
+            leverage += own * quadratic_forms(basis, inverse)
         on_own_rows = WeightModel(self.slopes, [(basis, -own) for own in self.shares], self.response)
         residuals = in_weights + on_own_rows.correction(in_weights)
         growth = (1 - leverage.clip(0, _MOST_LEVERAGE)) ** -0.5 - 1

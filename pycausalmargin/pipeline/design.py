@@ -181,6 +181,8 @@ def _refuse_empty(selection: Selection, sample: Study) -> None:
 
 def _checked_weights(method: Method, sample: Study, target: Target) -> Weighting:
     """Run the method, which may be a user's own."""
+    if method.needs_covariates and not method.takes_sparse:
+        sample = sample.densified(method.name)
     weighting = method.weigh(sample if method.uses_outcome else replace(sample, outcome=None), target)
     weights = np.asarray(weighting.weights, dtype=float)
     is_valid = weights.shape == (len(sample),) and np.isfinite(weights).all() and weights.min() >= 0

@@ -138,8 +138,15 @@ def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
     return replace(comparison, sample=sample, whole=whole, further_parts=tuple(further_parts))
 
 
+def _fit(measure: Measure, comparison: Comparison) -> Effect:
+    if measure.correction.is_applied:
+        sample = comparison.sample.densified(measure.correction.description.capitalize())
+        comparison = replace(comparison, sample=sample)
+    return measure.fit(comparison.weighted)
+
+
 def _result(comparison: Comparison, recipe: Recipe, measure: Measure) -> ComparisonResult:
-    effect = measure.fit(comparison.weighted)
+    effect = _fit(measure, comparison)
     if not np.isfinite(effect.estimate.values).all():
         name = comparison.sample.observed.name
         raise ConvergenceError(f"The estimate for {name} is not finite. Check for extreme values.")
@@ -178,7 +185,7 @@ def _refit(
     study, values = replace(study, covariates=study.covariates.pruned()), []
     for comparison in make_comparisons(study, recipe, focal, wanted):
         original, timeline = wanted[comparison.name]
-        effect = measure.fit(_with_outcome(comparison, study).weighted)
+        effect = _fit(measure, _with_outcome(comparison, study))
         values.append(original.parameters_of(effect))
         if timeline is not None and effect.curves is not None:
             values.append(increments_on(timeline, effect.curves))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from pycausalmargin.core.arrays import Matrix
+from pycausalmargin.core.arrays import Matrix, column_major
 
 _TOUCHING = 1e-7
 _THINNING = 8
@@ -17,7 +17,7 @@ def hull_distance(first: Matrix, second: Matrix) -> float:
     at a time (Wolfe's method).
     """
     if min(len(first), len(second)) > _THINNING * max(_FEW_ROWS, 5 * first.shape[1]):
-        few = np.ascontiguousarray(first[::_THINNING]), np.ascontiguousarray(second[::_THINNING])
+        few = column_major(first[::_THINNING]), column_major(second[::_THINNING])
         if hull_distance(*few) == 0:  # hulls only grow with more rows
             return 0.0
     corners = (first.mean(axis=0) - second.mean(axis=0))[None]

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Matrix, Vector, map_chunks, weighted_square
+from pycausalmargin.core.arrays import Matrix, Vector, column_major, map_rows, weighted_square
 
 _NEGLIGIBLE = 1e-8
 _THINNING = 16
@@ -58,7 +58,7 @@ class _Objective:
         value = float(np.sum(self.ridge * coef**2 / 2 - self.linear * coef))
         gradient = self.ridge * coef - self.linear
         hessian = np.diag(np.broadcast_to(self.ridge, (k, p)).ravel())
-        for total, slopes, curvature in map_chunks(on_chunk, *self.basis.shape):
+        for total, slopes, curvature in map_rows(on_chunk, self.basis):
             value = value + total
             gradient = gradient + slopes
             hessian = hessian + curvature
@@ -73,7 +73,7 @@ class _Objective:
             )
             return _THINNING * total, _THINNING * slopes, _THINNING * curvatures
 
-        return replace(self, basis=np.asfortranarray(self.basis[::_THINNING]), loss=loss)
+        return replace(self, basis=column_major(self.basis[::_THINNING]), loss=loss)
 
 
 def minimise(

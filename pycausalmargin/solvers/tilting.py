@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, weighted_square
+from pycausalmargin.core.arrays import Index, Matrix, Vector, row_chunks, side_by_side, weighted_square
 from pycausalmargin.core.errors import ConvergenceError
 from pycausalmargin.solvers.compiled import compiled
 
@@ -60,7 +60,9 @@ class Terms:
     def matrix(self) -> Matrix:
         """All terms side by side."""
         (column, cut), (first, second) = self._cuts, self._pairs
-        return np.hstack([self.columns, self.groups[:, column] > cut, self.factors[:, first] * self.factors[:, second]])
+        return side_by_side(
+            [self.columns, self.groups[:, column] > cut, self.factors[:, first] * self.factors[:, second]]
+        )
 
     def scores(self, coef: Vector) -> Vector:
         """``matrix() @ coef``."""
@@ -177,7 +179,7 @@ class TiltProblem:
 def _hessian(terms: Terms, shares: Vector) -> Matrix:
     """The terms' weighted covariance matrix."""
     means = terms.totals(shares)
-    parts = chunks(len(shares), len(means), 1 << 18)
+    parts = row_chunks(terms.columns, (1 << 18) * terms.widths[0] // len(means))
     return np.asarray(sum(weighted_square(terms.take(part).matrix() - means, shares[part]) for part in parts))
 
 

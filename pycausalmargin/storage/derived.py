@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, take_rows
+from pycausalmargin.core.arrays import Index, Matrix, Vector, column_major, take_rows
 from pycausalmargin.core.covariates import Column, Covariates
 from pycausalmargin.core.errors import InputError, collect
 from pycausalmargin.core.study import DoseTerms, Study
@@ -48,7 +48,7 @@ def covariate_rows(of: Covariates, rows: Index | None, columns: tuple[Column, ..
     """Some rows and columns of the covariates."""
     places = {(column.term, column.name): at for at, column in enumerate(of.columns)}
     chosen = [places[column.term, column.name] for column in columns]
-    values = of.values if chosen == list(range(len(of.columns))) else np.asfortranarray(of.values[:, chosen])
+    values = of.values if chosen == list(range(len(of.columns))) else column_major(of.values[:, chosen])
     return Covariates(values if rows is None else take_rows(values, rows), columns)
 
 
@@ -75,7 +75,7 @@ def covariates_from_data(
     complete = np.flatnonzero(~np.any(incomplete, axis=0)) if incomplete else np.arange(len(source.index))
     complete = complete if people is None else people.rows[people.first]
     chosen = complete if len(complete) < len(source.index) else slice(None)
-    values: Any = {name: source.value_on(name, chosen) for name in model.variables}
+    values: Any = {name: source.covariate(name, chosen) for name in model.variables}
     values = {name: value.used() if isinstance(value, Factor) else value for name, value in values.items()}
     with collect(relay=False):
         terms = [*model.terms, *(fill_missing(values) if has_indicators else ())]

@@ -18,12 +18,14 @@ from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.outcome import Binary, Continuous, Count, TimeToEvent
 from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.core.sampling import SamplingDesign
+from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.core.study import Groups, Study, Target
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Selection, Weighting, WeightModel
 from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.frames.dataset import Dataset, Reading
 from pycausalmargin.frames.formula import Model
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.people import People
 from pycausalmargin.frames.values import Factor, Numbers, Surv
 from pycausalmargin.inference.bootstrap import Resamples
@@ -65,12 +67,14 @@ from pycausalmargin.survival.subdistribution import SubdistributionRiskSets
 # The data
 kind("table", pd.DataFrame, saved_source.table, saved_source.table_parts, subclasses=True)
 kind("coded", build=saved_source.coded)
+kind("sparse_column", build=saved_source.sparse_column)
 kind("categories", build=saved_source.categories)
 kind("zoned_times", build=saved_source.zoned_times)
 kind("data", saved_source.SavedSource, parts=attributes("table", "variables", labels="column_labels"))
 kind("variable", saved_source.Variable)
 kind("numbers", Numbers, omit=["basis"])
 kind("factor", Factor)
+kind("indicator", Indicator)
 kind("surv", Surv)
 kind("formula", Model, omit=["dotted"])
 kind("people", People)
@@ -81,6 +85,7 @@ kind("provenance", Provenance, parts=lambda own: vars(own) | {"saved_versions": 
 kind("study", Study)
 kind("column", Column)
 kind("covariates", Covariates)
+kind("sparse_covariates", SparseMatrix)
 kind("covariate_rows", build=derived.covariate_rows)
 kind("covariates_from_data", build=derived.covariates_from_data)
 kind("standardised_covariates", build=lambda of, is_independent: of.basis if is_independent else of.standard)

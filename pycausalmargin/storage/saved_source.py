@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycausalmargin.core.arrays import Index
 from pycausalmargin.core.errors import FormulaError, listing
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.handover import unpack
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.source import FrameSource, Source
 from pycausalmargin.frames.values import Factor, Numbers, Value
 from pycausalmargin.storage.record import Node
@@ -21,7 +23,7 @@ from pycausalmargin.storage.record import Node
 class Variable:
     """A variable as it was evaluated, so that opening a result evaluates nothing."""
 
-    value: Value
+    value: Value | Indicator
     inputs: tuple[tuple[str, ...], ...]
     ingredients: Mapping[str, Value]
 
@@ -51,14 +53,7 @@ class SavedSource(Source):
         source, frame = dataset.source, dataset.source.frame()
         kept = {str(name): frame.iloc[:, at] for at, name in enumerate(frame.columns) if str(name) in columns}
         table = pd.DataFrame({name: column.array for name, column in kept.items()}, frame.index, copy=False)
-        variables = {
-            name: Variable(
-                _plain(source.value(name)),
-                tuple(tuple(sorted(part)) for part in source.inputs(name)),
-                {column: _plain(value) for column, value in source.ingredients(name).items()},
-            )
-            for name in variables_of(dataset)
-        }
+        variables = {name: _variable(source, name) for name in variables_of(dataset)}
         return cls(
             table,
             variables,
@@ -80,7 +75,8 @@ class SavedSource(Source):
     def value(self, variable: str) -> Value:
         """The stored value, or that of a new outcome."""
         if variable in self.variables:
-            return self.variables[variable].value
+            value = self.variables[variable].value
+            return value.expanded() if isinstance(value, Indicator) else value
         try:
             return self._columns.value(variable)
         except FormulaError as error:
@@ -88,6 +84,11 @@ class SavedSource(Source):
                 f"{error} A saved result keeps only the columns {listing(self.table.columns, 20)}. To keep others, "
                 "give them to save() as columns=."
             ) from error
+
+    def covariate(self, variable: str, rows: Index | slice = slice(None)) -> Value | Indicator:
+        """The value as it was stored."""
+        stored = self.variables.get(variable)
+        return self.value_on(variable, rows) if stored is None else stored.value.take(rows)
 
     def inputs(self, variable: str) -> list[set[str]]:
         """The columns behind a variable."""
@@ -97,6 +98,8 @@ class SavedSource(Source):
     def ingredients(self, variable: str) -> dict[str, Value]:
         """The columns that a variable reads, by name."""
         stored = self.variables.get(variable)
+        if stored is not None and isinstance(stored.value, Indicator):
+            return {stored.inputs[0][0]: stored.value.expanded()}
         return self._columns.ingredients(variable) if stored is None else dict(stored.ingredients)
 
     def labels(self) -> dict[str, str]:
@@ -122,6 +125,13 @@ class SavedSource(Source):
         self.variables[outcome["name"]] = Variable(unpack(packed), inputs, {})
         self._handed |= {name: unpack(column) for name, column in (outcome["columns"] or {}).items()}
         return str(outcome["name"])
+
+
+def _variable(source: Source, name: str) -> Variable:
+    value, inputs = source.covariate(name), tuple(tuple(sorted(part)) for part in source.inputs(name))
+    if isinstance(value, Indicator):
+        return Variable(value, inputs, {})
+    return Variable(_plain(source.value(name)), inputs, {c: _plain(own) for c, own in source.ingredients(name).items()})
 
 
 def _plain(value: Value) -> Value:
@@ -159,6 +169,11 @@ def _column(column: Any) -> Any:
     if isinstance(column.dtype, pd.CategoricalDtype):
         own = column.array
         return Node("categories", codes=own.codes, levels=_column(own.categories), is_ordered=bool(own.ordered))
+    if isinstance(column.dtype, pd.SparseDtype) and column.dtype.subtype.kind in "biuf":
+        own, fill = column.array, np.array(column.dtype.fill_value).item()
+        return Node(
+            "sparse_column", values=own.sp_values, rows=own.sp_index.to_int_index().indices, fill=fill, n_rows=len(own)
+        )
     codes, levels = pd.factorize(column)
     values = np.asarray(levels)
     if values.dtype.kind in "biufMm":
@@ -171,6 +186,13 @@ def coded(codes: Any, levels: Any) -> Any:
     if isinstance(levels, np.ndarray):
         return pd.array(levels).take(codes, allow_fill=True)
     return np.array([*levels, None], dtype=object)[codes]
+
+
+def sparse_column(values: Any, rows: Index, fill: Any, n_rows: int) -> pd.arrays.SparseArray:
+    """A column that is ``fill`` outside the given rows."""
+    full = np.full(n_rows, fill, np.result_type(values, fill))
+    full[rows] = values
+    return pd.arrays.SparseArray(full, fill_value=fill)
 
 
 def categories(codes: Any, levels: Any, is_ordered: bool) -> pd.Categorical:
