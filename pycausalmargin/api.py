@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pycausalmargin import signatures
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import (
     CausalMarginError,
@@ -30,6 +31,7 @@ from pycausalmargin.results.containers import PooledFit, SubgroupFits
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
 from pycausalmargin.results.pooled import PooledDesign
+from pycausalmargin.signatures import declared_as
 
 _ESTIMANDS = ("ATT", "ATC", "ATE", "ATO", "dose")
 _SHARED = Reading.option_names() + Analysis.option_names() + Execution.option_names() + ("trim",)
@@ -40,86 +42,41 @@ _USUAL_METHODS = {
 }
 
 
-def att(
-    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
-) -> Any:
-    """Estimate the average effect of treatment on the treated.
-
-    Parameters
-    ----------
-    formula : str
-        ``"outcome ~ treatment | covariates"``, in R's syntax.
-    data : data frame, dict of columns, or list of them
-        pandas, polars, Arrow, or R through rpy2. A list holds imputed data sets, which are pooled.
-    method : str or Method, default "otci"
-        Its options may be given loose: ``method="otci", alpha=0.7`` is ``method=OTCI(alpha=0.7)``.
-    overlap : {"margin", "crump", "tree"} or Margin, Crump, Tree, optional
-        Selects the rows where the arms overlap.
-    treated, reference : optional
-        Which level is treated, and which is the baseline.
-    adjust : {"none", "linear", "flexible"}, optional
-        The outcome-model correction.
-    measure : {"difference", "ratio", "odds_ratio", "hazard_ratio", "rmst", "survival"}, optional
-        The last two need ``time``.
-    hazard : {"marginal", "conditional", "within_sets"}, optional
-    ties : {"efron", "breslow"}
-    cov_type : {"HC0", "CR1", "model", "bootstrap"}, optional
-        The default is the method's own valid variance. The bootstrap takes ``n_boot``.
-    sampling_weights, cluster, survey_strata, strata, by : str, optional
-        Column names. ``by`` gives a fit for each subgroup.
-    missing : {"drop", "raise", "indicator"}
-    labels : mapping, optional
-        Column names to the names that tables, plots and the report show.
-    seed, n_jobs, progress : optional
-
-    Returns
-    -------
-    Fit
-        Or a `PooledFit` for a list of data sets, or `SubgroupFits` with ``by``.
-    """
+@declared_as(signatures.analysis)
+def att(formula: Any, data: Any, method: Any = None, *, overlap: Any = None, **options: Any) -> Any:
+    """Estimate the average effect of treatment on the treated, by default with "otci"."""
     return _analyse("ATT", formula, data, method, overlap, options)
 
 
-def atc(
-    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
-) -> Any:
-    """Estimate the average effect of treatment on the controls. The options are those of `att`."""
+@declared_as(signatures.analysis)
+def atc(formula: Any, data: Any, method: Any = None, *, overlap: Any = None, **options: Any) -> Any:
+    """Estimate the average effect of treatment on the controls, by default with "otci"."""
     return _analyse("ATC", formula, data, method, overlap, options)
 
 
-def ate(
-    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
-) -> Any:
-    """Estimate the average effect of treatment on everyone. The options are those of `att`."""
+@declared_as(signatures.analysis)
+def ate(formula: Any, data: Any, method: Any = None, *, overlap: Any = None, **options: Any) -> Any:
+    """Estimate the average effect of treatment on everyone, by default with "otci"."""
     return _analyse("ATE", formula, data, method, overlap, options)
 
 
-def ato(
-    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
-) -> Any:
-    """Estimate the average effect in the overlap population, by default with "ipw". The options are those of `att`."""
+@declared_as(signatures.analysis)
+def ato(formula: Any, data: Any, method: Any = None, *, overlap: Any = None, **options: Any) -> Any:
+    """Estimate the average effect in the overlap population, by default with "ipw"."""
     return _analyse("ATO", formula, data, method, overlap, options)
 
 
-def dose_response(
-    formula: Any, data: Any, method: str | Method | None = None, *, overlap: str | Overlap | None = None, **options: Any
-) -> Any:
-    """Estimate the slope in a dose, or a curve as in ``"y ~ bs(dose, df=4) | x"``, by default with "gbm".
-
-    The options are those of `att`.
-    """
+@declared_as(signatures.analysis)
+def dose_response(formula: Any, data: Any, method: Any = None, *, overlap: Any = None, **options: Any) -> Any:
+    """Estimate the slope in a dose, or a curve as in ``"y ~ bs(dose, df=4) | x"``, by default with "gbm"."""
     return _analyse("dose", formula, data, method, overlap, options)
 
 
+@declared_as(signatures.design)
 def design(
-    formula: Any, data: Any, estimand: str = "ATT", method: str | Method | None = None,
-    *, overlap: str | Overlap | None = None, **options: Any,
-) -> Any:  # fmt: skip
-    """Select and weigh rows from ``"treatment ~ covariates"``, without seeing an outcome.
-
-    ``estimand`` is "ATT", "ATC", "ATE", "ATO" or "dose". Options of the outcome stage go to `Design.estimate`.
-    It returns a `Design`, or a `PooledDesign` for imputed data sets.
-    """
+    formula: Any, data: Any, estimand: str = "ATT", method: Any = None, *, overlap: Any = None, **options: Any
+) -> Design | PooledDesign:
+    """Select and weigh rows from ``"treatment ~ covariates"``, without seeing an outcome."""
     if misplaced := [name for name in options if name in Analysis.option_names()]:
         raise InputError(f"{misplaced[0]} belongs to the outcome stage. Give it to estimate().")
     data = unpack_data(data, options)
@@ -141,6 +98,7 @@ def design(
     return _with_warnings(PooledDesign(designs) if _is_imputed(data) else designs[0])
 
 
+@declared_as(signatures.estimate)
 def estimate(design: Design | PooledDesign, outcome: Any, **options: Any) -> Fit | PooledFit:
     """Resume a design with an outcome. The same as ``design.estimate(outcome)``."""
     if not isinstance(design, Design | PooledDesign):
@@ -148,14 +106,12 @@ def estimate(design: Design | PooledDesign, outcome: Any, **options: Any) -> Fit
     return design.estimate(outcome, **options)
 
 
+@declared_as(signatures.comparison)
 def compare_methods(
     formula: Any, data: Any, estimand: str = "ATT", methods: Sequence[str | Method] | None = None,
     *, overlap: str | Overlap | None = None, **options: Any,
 ) -> MethodTable:  # fmt: skip
-    """Run several methods on the same rows and return one table. A method that fails shows its reason.
-
-    The options are those of `att` that belong to no method; give a method's own in its object.
-    """
+    """Run several methods on the same rows and return one table. A method that fails shows its reason."""
     data = unpack_data(data, options)
     call = Call.of(estimand, options)
     check_known(options, _SHARED, "compare_methods")
