@@ -9,7 +9,7 @@ from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.study import Study
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.models.glm import expit, fit_glm, logit
-from pycausalmargin.models.regression import Regression, heavy_row_allowance
+from pycausalmargin.models.regression import Regression, pooled_variance_excess
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +39,12 @@ class Prediction:
         """From cross-fitted predictions, whose own error is of second order."""
         return cls(values + share @ (y - values), share)
 
-    def trust(self, correction: float) -> float:
-        """Shrink a correction when its posterior variance is large beside its square."""
-        variance = self.posterior_variance
-        return 1 / (1 + (variance / max(correction**2, 1e-12 * variance)) ** 2) if variance > 0 else 1.0
-
-    def extra_variance(self, trust: float, residual: Vector, sampling: Vector) -> float:
+    def extra_variance(self, residual: Vector, sampling: Vector) -> float:
         """What a penalised model adds to the variance beyond its influence values."""
         if not self.posterior_variance > 0:
             return 0.0
-        total_weights = self.residual_weights + trust * self.implied
-        return trust * self.posterior_variance + heavy_row_allowance(total_weights[:, None], residual, sampling)[0, 0]
+        total_weights = (self.residual_weights + self.implied)[:, None]
+        return self.posterior_variance + pooled_variance_excess(total_weights, residual, sampling)[0, 0]
 
 
 def predict_arm(
@@ -114,12 +109,10 @@ def augmented_means(weighted: WeightedSample, predictions: dict[int, Prediction]
     means, slopes = plain.copy(), (shares * (y - plain[:, None])).T
     influence, in_population, extra = slopes.copy(order="F"), np.zeros(slopes.shape, order="F"), np.zeros(len(means))
     for arm, prediction in predictions.items():
-        average, residual = population @ prediction.values, y - prediction.values
-        trust = prediction.trust(average - plain[arm])
-        means[arm] += trust * (average - plain[arm])
+        means[arm], residual = population @ prediction.values, y - prediction.values
         slopes[:, arm] = prediction.residual_weights * residual
-        in_population[:, arm] = population * (prediction.values - average)
-        influence[:, arm] = slopes[:, arm] + in_population[:, arm] + trust * prediction.through_model
-        extra[arm] = prediction.extra_variance(trust, residual, sample.sampling)
+        in_population[:, arm] = population * (prediction.values - means[arm])
+        influence[:, arm] = slopes[:, arm] + in_population[:, arm] + prediction.through_model
+        extra[arm] = prediction.extra_variance(residual, sample.sampling)
     extra_cov = np.diag(extra) + lone_row_variance(sample, y - plain[sample.treatment])
     return Estimate(means, influence, slopes, extra_cov, population_slopes=in_population)

@@ -5,23 +5,26 @@ column within each parent term, and keeps the proposals that stand out after the
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, renumber, snap, sum_by
+from pycausalmargin.models.directions import curved_directions, turn_to_break
 from pycausalmargin.models.features import Features
 from pycausalmargin.models.likelihoods import Likelihood
 from pycausalmargin.models.regression import Regression
 
+_SAME = 0.99  # a correlation past which two directions count as one
 _ROUNDS = 6
 _CUTS_PER_ROUND = 20
 _TERMS_PER_ROUND = 4
 _LINEAR_PARENTS = 8
 _COLUMNS_IN_PRODUCTS = 24
 _MOST_PIECES = 3
-_STANDS_OUT = 14  # times the noise: about what the best of many useless proposals gains
+_FALSE_BREAKS = 0.05  # the chance, by Bonferroni's bound, that a round finds a term in noise
+_SHAPES = 4  # a step or a ramp, on either side of a cut
 _LEAST_GAIN = 0.002  # as a share of the residual sum of squares
 
 
@@ -55,10 +58,14 @@ def evaluate(terms: Sequence[Term], columns: Matrix) -> Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Axes:
-    """What may be cut: each column, and last the outcome's linear predictor, which catches a bent risk score."""
+    """What may be cut: each column, the outcome's linear predictor, and any directions in which it breaks.
+
+    ``slopes`` gives the linear predictor, and each row of ``directions`` a sum of the leading columns.
+    """
 
     smooth: Features
     slopes: Vector
+    directions: Matrix
 
     @classmethod
     def on(cls, smooth: Features, x: Matrix, y: Vector) -> "Axes":
@@ -67,18 +74,34 @@ class Axes:
         leading -= leading.mean(axis=0)
         moments = leading.T @ y / (len(y) * y.std())
         slopes = np.linalg.solve(leading.T @ leading / len(y) + 0.1 * np.eye(len(moments)), moments)
-        return cls(smooth, slopes / np.sqrt(max(slopes @ moments, 1e-12)))
+        return cls(smooth, slopes / np.sqrt(max(slopes @ moments, 1e-12)), np.zeros((0, len(slopes))))
+
+    def with_directions(self, x: Matrix, plain: Regression, with_kernels: Regression) -> "Axes":
+        """Add the directions of breaks that ``plain`` misses, starting from hints in ``with_kernels``."""
+        columns = self.smooth.n_free + self.smooth.interacting
+        if len(columns) < 2:
+            return self
+        leading, found = self.smooth.leading(x), list[Vector]()
+        for start in (self.slopes, *curved_directions(with_kernels, x, columns)):
+            slopes = turn_to_break(start, leading, plain)
+            if slopes is not None and all(
+                abs(np.corrcoef(leading @ slopes, leading @ old)[0, 1]) < _SAME for old in found
+            ):
+                found.append(slopes)
+        return replace(self, directions=np.reshape(found, (-1, len(columns))))
 
     @property
     def ranked(self) -> Index:
-        """The axes, most relevant first. The linear predictor follows those that serve as linear parents."""
+        """The axes, most relevant first. Sums of columns follow those that serve as linear parents."""
         columns = np.argsort(-self.smooth.metric, kind="stable")
-        return np.insert(columns, min(_LINEAR_PARENTS, len(columns)), len(columns))
+        sums = len(columns) + np.arange(1 + len(self.directions))
+        return np.insert(columns, min(_LINEAR_PARENTS, len(columns)), sums)
 
     def __call__(self, x: Matrix) -> Matrix:
         """An (axes, rows) table."""
         even = self.smooth.even(x)
-        return snap(np.vstack([even.T, even[:, self.smooth.interacting] @ self.slopes]))
+        sums = even[:, self.smooth.interacting] @ self.slopes, self.directions @ self.smooth.leading(x).T
+        return snap(np.vstack([even.T, *sums]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +114,13 @@ class Breaks:
     def __call__(self, x: Matrix) -> list[Matrix]:
         """Apply it to rows."""
         return [evaluate(self.terms, self.axes(x)).T]
+
+
+def break_threshold(n_scans: int, n_rows: int) -> float:
+    """Bonferroni's critical value. Nearby cuts agree, so those of one scan count as ``log(n_rows)`` tests."""
+    from scipy.special import chdtri
+
+    return float(chdtri(1, _FALSE_BREAKS / (n_scans * _SHAPES * np.log(n_rows))))
 
 
 class _Remainder:
@@ -144,12 +174,12 @@ class BreakSearch:
         residual /= residual.std()
         terms, n_known, left = self.terms, len(self.terms), _Remainder(ridge)
         for _ in range(_ROUNDS):
-            proposals = self._propose(terms, residual, root)
+            proposals, threshold = self._propose(terms, residual, root)
             values = evaluate(proposals, self.columns) * root
             sizes, moments = left.offer(values), values @ residual
             n_before = len(terms)
             for _ in range(_TERMS_PER_ROUND):
-                best = self._best(left, sizes, moments, residual, least_noise)
+                best = self._best(left, sizes, moments, residual, least_noise, threshold)
                 if best is None:
                     break
                 direction = left.of(best) / np.sqrt(sizes[best])
@@ -169,14 +199,16 @@ class BreakSearch:
             parents += [term] if len(term) < _MOST_PIECES else [term[:at] + term[at + 1 :] for at in range(len(term))]
         return list(dict.fromkeys(parents))
 
-    def _propose(self, terms: list[Term], residual: Vector, root: Vector) -> list[Term]:
+    def _propose(self, terms: list[Term], residual: Vector, root: Vector) -> tuple[list[Term], float]:
+        """The terms at the best cuts, and the chi-squared statistic that so wide a search demands of them."""
         from pycausalmargin.solvers.cuts import best_cuts
 
-        found = []
+        found, n_scans = [], 0
         for parent in self._parents(terms):
             axes = slice(_COLUMNS_IN_PRODUCTS if parent else None)
             factor = evaluate([parent], self.columns)[0] * root
             gains, cuts = best_cuts(factor, residual, self.orders[axes], self.sorted[axes])
+            n_scans += len(gains)
             # Single precision, so that rounding error does not choose between equal gains.
             scored = zip(gains.astype(np.float32).tolist(), self.ranked[axes].tolist(), cuts.tolist(), strict=True)
             found += [(gain, parent, column, cut) for gain, column, cut in scored if gain > 0]
@@ -185,10 +217,10 @@ class BreakSearch:
             pieces = [Piece(column, cut, side, is_ramp) for side in (1, -1) for is_ramp in (False, True)]
             proposals += [tuple(sorted((*parent, piece))) for piece in pieces]
             proposals += [parent, tuple(sorted((*parent, Piece(column))))] if parent else []
-        return [term for term in dict.fromkeys(proposals) if term not in terms]
+        return [term for term in dict.fromkeys(proposals) if term not in terms], break_threshold(n_scans, len(root))
 
     def _best(
-        self, left: _Remainder, sizes: Vector, moments: Vector, residual: Vector, least_noise: float
+        self, left: _Remainder, sizes: Vector, moments: Vector, residual: Vector, least_noise: float, threshold: float
     ) -> int | None:
         """The proposal that gains most among those that stand out from the noise of their own rows.
 
@@ -197,11 +229,11 @@ class BreakSearch:
         is_new = sizes > 1e-6 * left.squares
         gains = (is_new * moments**2 / np.where(is_new, sizes, 1)).astype(np.float32)
         noise = residual / np.sqrt(1 - left.ridge.leverage)
-        least = max(_LEAST_GAIN * (residual @ residual), _STANDS_OUT * residual.var() / 2)
+        least = max(_LEAST_GAIN * (residual @ residual), threshold * residual.var() / 2)
         for at in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]:
             unexplained = left.of(at)
             scores = unexplained * noise
             scores = scores if self.units is None else sum_by(self.units, scores[:, None])[:, 0]
-            if gains[at] > _STANDS_OUT * max((scores @ scores) / (unexplained @ unexplained), least_noise):
+            if gains[at] > threshold * max((scores @ scores) / (unexplained @ unexplained), least_noise):
                 return int(at)
         return None

@@ -12,8 +12,13 @@ _MOST_CURVED = 16
 _LANDMARKS = (60, 140)
 _ROWS_PER_LANDMARK = 2  # few rows cannot inform more
 _BANDWIDTHS = (2.0, 0.4)  # times the mean squared distance between landmarks
-POLYNOMIAL_BLOCKS = (1, 2, 4, 5)  # places in `Features.blocks`
+SPARSE_BLOCKS = (1, 2, 4, 5, 7)  # places in `Features.blocks`
 _KNOTS = np.linspace(-2, 2, 5)
+_TAIL_KNOTS = np.array([2.0, 3.5])
+_LONG_TAIL = 0.001  # the share of rows past the last tail knot, which is four times that of a normal column
+_SKEWED = 0.75  # a skewness past which a column is replaced by its normal scores
+_FARTHEST = 5  # in SDs; only straight lines are followed beyond it
+_FEW_COLUMNS = 5  # so few that each is likely to matter, whatever the data show
 
 
 def gaussian_kernel(x: Matrix, y: Matrix, gamma: float) -> Matrix:
@@ -64,7 +69,7 @@ class Unskew:
         from scipy.special import ndtri
 
         tables, centred = {}, x - x.mean(axis=0)
-        for column in np.flatnonzero(np.abs((centred * centred * centred).mean(axis=0)) > 0.75 * x.std(axis=0) ** 3):
+        for column in np.flatnonzero(np.abs((centred * centred * centred).mean(axis=0)) > _SKEWED * x.std(axis=0) ** 3):
             values, counts = np.unique(x[:, column], return_counts=True)
             if len(values) > 2:
                 scores = ndtri((np.cumsum(counts) - counts / 2) / len(x))
@@ -76,7 +81,7 @@ class Unskew:
 
     def __call__(self, x: Matrix) -> Matrix:
         """Apply it to rows."""
-        even = np.clip(x, -5, 5)
+        even = np.clip(x, -_FARTHEST, _FARTHEST)
         for column, (values, scores) in self.tables.items():
             even[:, column] = np.interp(x[:, column], values, scores)
         return even
@@ -84,9 +89,10 @@ class Unskew:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Linear terms, curves in single columns, products, and Gaussian kernels at two bandwidths.
+    """Linear terms, curves in single columns, products, ramps in long tails, and Gaussian kernels at two bandwidths.
 
-    The first ``n_free`` columns of the input enter linearly and without a penalty, like the intercept.
+    The first ``n_free`` columns of the input enter linearly and without a penalty, like the intercept. ``tails``
+    holds the columns that have a long tail, its side (1 or -1), and how far the training rows reach into it.
     """
 
     n_free: int
@@ -96,6 +102,7 @@ class Features:
     relevant: Index
     metric: Vector
     kernels: tuple[KernelMap, ...]
+    tails: tuple[Index, Vector, Vector]
 
     @classmethod
     def on(cls, x: Matrix, y: Vector, n_free: int, landmarks: Matrix) -> "Features":
@@ -116,11 +123,20 @@ class Features:
                 )
             )
         curved = np.sort(ranked[is_graded[ranked]][:_MOST_CURVED])
-        return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels))
+        graded = x[:, n_free + curved]
+        is_long = [(side * graded > _TAIL_KNOTS[-1]).mean(axis=0) > _LONG_TAIL for side in (1, -1)]
+        is_lower, at = np.nonzero(is_long)
+        sides = 1.0 - 2 * is_lower
+        tails = curved[at], sides, (graded[:, at] * sides).max(axis=0)
+        return cls(n_free, unskew, curved, interacting, metric > 0.5, metric, tuple(kernels), tails)
 
     def even(self, x: Matrix) -> Matrix:
         """The penalised columns, with their long tails drawn in."""
         return self.unskew(x[:, self.n_free :])
+
+    def leading(self, x: Matrix) -> Matrix:
+        """The columns that may interact, on their own scale but for the farthest values."""
+        return x[:, self.n_free + self.interacting].clip(-_FARTHEST, _FARTHEST)
 
     def blocks(self, x: Matrix) -> list[Matrix]:
         """Evaluate each block; the first is not penalised."""
@@ -130,6 +146,8 @@ class Features:
         left, right = np.triu_indices(len(self.interacting), 1)
         curved, scale = even[:, self.curved], self.metric[self.curved]
         bumps = np.exp(-((curved[:, :, None] - _KNOTS) ** 2)) * scale[:, None]
+        long, sides, reach = self.tails
+        ramps = np.maximum(np.minimum(x[:, long] * sides, reach)[:, :, None] - _TAIL_KNOTS, 0) * self.metric[long, None]
         return [
             np.column_stack([np.ones(len(x)), free]),
             x[:, self.relevant],
@@ -138,6 +156,7 @@ class Features:
             curved**2 * scale,
             chosen[:, left] * chosen[:, right],
             bumps.reshape(len(x), -1),
+            ramps.reshape(len(x), -1),
         ]
 
     def points(self, x: Matrix) -> Matrix:
@@ -168,4 +187,5 @@ def _column_relevance(even: Matrix, y: Vector) -> Vector:
     products = np.maximum((weighted.T @ even / n) ** 2 - chance, 0) / spread
     explained = np.maximum(coef**2 * even.var(axis=0) - 2 * noise, 0) + products.sum(axis=1)
     score = np.sqrt(explained / max(explained.max(), 1e-300))
-    return score + min(1.0, (5 / p) ** 2) / 2 + 1e-3
+    floor = min(1.0, (_FEW_COLUMNS / p) ** 2) / 2 + 1e-3
+    return score + floor

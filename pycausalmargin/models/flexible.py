@@ -9,8 +9,8 @@ import numpy as np
 from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram
 from pycausalmargin.core.sampling import assign_folds
 from pycausalmargin.models.breaks import Axes, BreakSearch
-from pycausalmargin.models.features import POLYNOMIAL_BLOCKS, Features, KernelMap
-from pycausalmargin.models.likelihoods import LeastSquares, Likelihood
+from pycausalmargin.models.features import SPARSE_BLOCKS, Features, KernelMap
+from pycausalmargin.models.likelihoods import Huber, LeastSquares, Likelihood
 from pycausalmargin.models.regression import Regression, fit_linear
 from pycausalmargin.models.ridge import BlockRidge
 
@@ -21,7 +21,7 @@ _SEARCHES = 2  # the first runs against penalties that the missing terms have di
 
 
 _KERNEL_SCORE = 1.0  # a z-score; below it, the marginal likelihood gives the kernels next to no variance
-_ROWS_FOR_MOMENTS = 3000
+_ROWS_FOR_MOMENTS = 3000  # ten for each column of the kernels and the smooth terms
 
 
 Blocks: TypeAlias = Callable[[Matrix], list[Matrix]]
@@ -66,7 +66,9 @@ def fit_flexible(
     """Fit the model of a mean. The arguments are those of `fit_flexible_likelihood`."""
     if len(y) < _FEWEST_FOR_RIDGE or np.ptp(y) == 0 or (units is not None and np.ptp(units) == 0):
         return fit_linear(x * (np.arange(x.shape[1]) < n_free), y, weights)
-    return fit_flexible_likelihood(x, LeastSquares(y, weights), population, units=units, seed=seed, n_free=n_free)
+    is_binary = ((y == y.min()) | (y == y.max())).all()  # its rare value is no outlier
+    likelihood = (LeastSquares if is_binary else Huber)(y, weights)
+    return fit_flexible_likelihood(x, likelihood, population, units=units, seed=seed, n_free=n_free)
 
 
 def fit_flexible_likelihood(
@@ -85,12 +87,13 @@ def fit_flexible_likelihood(
     """
     smooth = Features.on(x, likelihood.response, n_free, population)
     stages, points = _Stages(x, BlockRidge(likelihood, folds_of_units(units, seed))), smooth.points(x)
-    ridge = stages.add(smooth.blocks, POLYNOMIAL_BLOCKS)
+    ridge = plain = stages.add(smooth.blocks, SPARSE_BLOCKS)
     if any(_kernel_score(kernel, points, ridge) > _KERNEL_SCORE for kernel in smooth.kernels):
         ridge = stages.add(smooth.kernel_blocks, [])
     if likelihood.size < _FEWEST_FOR_BREAKS:
         return ridge
-    search = BreakSearch(Axes.on(smooth, x, likelihood.response), x, likelihood, units)
+    axes = Axes.on(smooth, x, likelihood.response)
+    search = BreakSearch(axes if ridge is plain else axes.with_directions(x, plain, ridge), x, likelihood, units)
     for _ in range(_SEARCHES):
         if (breaks := search.find(ridge)) is None:
             break

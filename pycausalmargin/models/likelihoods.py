@@ -10,6 +10,8 @@ from pycausalmargin.models.timeline import Exposure
 _REFRESHED_STEPS = (2, 6)  # a hazard's information costs a pass over the rows, and moves little once near the maximum
 _NEWTON_STEPS = 2  # for each set of penalties
 _LARGEST_SCORE = 30.0
+_TAIL_ROWS = 3  # times log(n): the most residuals that can lie past Huber's threshold
+_LEAST_THRESHOLD = 3  # in SDs of normal residuals, however few the rows
 
 
 class Likelihood(ABC):
@@ -86,6 +88,51 @@ class LeastSquares(Likelihood):
     def residuals(self, scores: Vector) -> Vector:
         """The outcome less its fitted value."""
         return self._centred - scores
+
+
+class Huber(LeastSquares):
+    """Least squares in which a residual past a threshold pulls no harder than one at the threshold.
+
+    The threshold grows with the root of the number of rows, so the fit tends to the mean (Sun, Zhou and Fan 2020).
+    """
+
+    def __init__(self, y: Vector, weights: Vector) -> None:
+        super().__init__(y, weights)
+        self._sampling, centre = self.weights, np.median(y)
+        factors = _huber_weights(y - centre)
+        self.response = centre + factors * (y - centre)
+        self.weights = self._sampling * factors
+
+    def start(self, training: Matrix) -> None:
+        """Keep the features, to reweigh the rows."""
+        super().start(training)
+        self._training = training
+
+    def refresh(self, step: int) -> None:
+        """Reweigh by the last residuals. Only the few rows whose weights change cost any work."""
+        if step:
+            weights = self._sampling * _huber_weights(self.residuals(self._training @ self._coef))
+            rows = np.flatnonzero(weights != self.weights)
+            changed, change = self._training[rows], (weights - self.weights)[rows]
+            self.information = self.information + gram(changed, change)
+            self._moments, self.weights = self._moments + (change * self._centred[rows]) @ changed, weights
+
+    def maximise(self, root: Matrix, penalties: Vector) -> Vector:
+        """Solve the normal equations under the current weights."""
+        self._coef = super().maximise(root, penalties)
+        return self._coef
+
+
+def _huber_weights(residual: Vector) -> Vector:
+    """``min(1, t / |residual|)``, where ``t`` solves ``sum(min(residual^2 / t^2, 1)) = k`` (Wang et al. 2021)."""
+    squares, k = residual**2, min(_TAIL_ROWS * np.log(len(residual)), len(residual) / _LEAST_THRESHOLD**2)
+    if k < 1:
+        return np.ones(len(residual))
+    ordered = np.partition(squares, -int(k))
+    largest = np.sort(ordered[-int(k) :])
+    # Whichever number of rows is taken to lie beyond the threshold, the true one gives the least solution.
+    square = ((ordered[: -int(k)].sum() + largest.cumsum()) / (k - np.arange(int(k))[::-1])).min()
+    return np.sqrt(square / np.maximum(squares, square)) if square > 0 else np.ones(len(residual))
 
 
 class ProportionalHazards(Likelihood):

@@ -108,11 +108,12 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
     return Regression(features, training, weights, fitted, y - fitted, coef, inverse, 0 * coef, 0.0, 0 * y, link)
 
 
-def heavy_row_allowance(weights: Matrix, residual: Vector, sampling: Vector) -> Matrix:
-    """Variance to add where the few rows with the largest weights happen to have small residuals.
+def pooled_variance_excess(weights: Matrix, residual: Vector, sampling: Vector) -> Matrix:
+    """What lifts the sandwich ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows.
 
-    It lifts ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows. The
-    sampling weights count as part of the residuals, since they may depend on the outcome.
+    The sandwich is too small whenever the few rows with large weights happen to have small residuals, so we take the
+    larger of the two (Angrist and Pischke 2009, chapter 8). The sampling weights count as part of the residuals,
+    since they may depend on the outcome.
     """
     weights, residual = weights / sampling[:, None], residual * sampling
     size = np.linalg.norm(weights, axis=1)

@@ -44,12 +44,8 @@ class BlockRidge:
         for part in chunks(len(scores), len(coef)):
             whitened = dtrmm(1.0, root.T, training[part].T, lower=True)
             leverage[part] = np.minimum(weights[part] * np.einsum("ci,ci->i", whitened, whitened), 0.999)
-        residual = misfit / (1 - leverage)
-        if folds is not None:
-            for rows in folds == np.unique(folds)[:, None]:
-                held = training[rows]
-                others = likelihood.information - weighted_square(held, weights[rows]) + np.diag(penalties)
-                residual[rows] = misfit[rows] + held @ np.linalg.solve(others, (weights * misfit)[rows] @ held)
+        penalised = likelihood.information + np.diag(penalties)
+        residual = held_out(training, weights, misfit[:, None], leverage, folds, penalised)[:, 0]
         coef[0] += likelihood.intercept
         fitted, inverse = scores + likelihood.intercept + misfit - residual, root @ root.T
         return Regression(features, training, weights, fitted, residual, coef, inverse, penalties, noise, leverage)
@@ -90,6 +86,20 @@ def fit_block_ridge(
 ) -> Regression:
     """One fit of a `BlockRidge`."""
     return BlockRidge(likelihood, folds).fit(features, training, widths, sparse_blocks)
+
+
+def held_out(
+    training: Matrix, weights: Vector, misfit: Matrix, leverage: Vector, folds: Index | None, penalised: Matrix
+) -> Matrix:
+    """Turn (rows, k) residuals into those of fits without the row, or without its fold."""
+    if folds is None:
+        return misfit / (1 - leverage)[:, None]
+    residual = np.empty(misfit.shape)
+    for rows in folds == np.unique(folds)[:, None]:
+        held = training[rows]
+        others = penalised - weighted_square(held, weights[rows])
+        residual[rows] = misfit[rows] + held @ np.linalg.solve(others, held.T @ (weights[rows, None] * misfit[rows]))
+    return residual
 
 
 def inverse_root(information: Matrix, penalties: Vector) -> Matrix:

@@ -10,7 +10,7 @@ from pycausalmargin.core.errors import ConvergenceError
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.models.corrections import Correction
 from pycausalmargin.models.glm import fit_glm, inverse_link
-from pycausalmargin.models.regression import heavy_row_allowance
+from pycausalmargin.models.regression import pooled_variance_excess
 from pycausalmargin.outcomes.dose_basis import DoseBasis, check_doses, dose_names
 from pycausalmargin.outcomes.dose_model import AverageCurve, OutcomeModel
 from pycausalmargin.outcomes.effect import Effect
@@ -79,7 +79,7 @@ def _doubly_robust(weighted: WeightedSample, basis: DoseBasis, link: str, correc
     influence = loadings * left[:, None] + curve.influence(on_grid) + direct * residual[:, None]
     influence[model.rows] += implied * residual[model.rows, None]
     if model.is_flexible:
-        bias += heavy_row_allowance(direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows])
+        bias += pooled_variance_excess(direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows])
     else:  # this model is fitted with the weights, so they act through it too
         direct += implied
     model_cov = _classical_cov(direct, residual, full, len(model.fit.coef)) if model.is_additive else None
