@@ -35,7 +35,7 @@ PLOTS = [
     "forest",
 ]
 METHODS = [*["otci", "margin", "ipw"] * 3, "aipw", "aipw", "regression", "regression", "full", "nearest", "optimal"]
-METHODS += ["cem", "subclass", "ebal", "cbps", "energy", "gbm", "unadjusted", "given", "otw", "dcb"]
+METHODS += ["cem", "subclass", "ebal", "cbps", "energy", "gbm", "unadjusted", "given", "otw", "dcb", "arb"]
 OWN = {"given": {"weights": "given"}, "nearest": {"caliper": 0.2}, "optimal": {"caliper": 0.2}, "cem": {"bins": 2}}
 OWN["gbm"] = {"max_trees": 60}
 TIMED = [{"measure": name, "time": time} for name in ("risk", "risk_ratio", "rmst") for time in (0.8, [0.4, 1])]
@@ -138,7 +138,7 @@ def exercise(fit, rng, folder):
         if _unless_refused(loaded.plot, kind) is not None:
             break
     if rng.random() < 0.15:
-        loaded.report(folder / "report.html", methods=[])
+        loaded.report(folder / "report.html", **({} if isinstance(fit, cm.SubgroupFits) else {"methods": []}))
     plt.close("all")
 
 

@@ -41,7 +41,6 @@ Columns: TypeAlias = str | Sequence[str]
 
 def declared_as(declaration: _Declared) -> Callable[[Callable[..., Any]], _Declared]:
     """Give a function the declaration's last signature, and add the declaration's docstring to its own."""
-
     overloads = get_overloads(declaration)
 
     def declare(function: Any) -> Any:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import InputError, UnsupportedError
 from pycausalmargin.core.options import (
@@ -18,6 +20,7 @@ from pycausalmargin.core.study import Study
 from pycausalmargin.methods import METHODS
 from pycausalmargin.methods.base import Method
 from pycausalmargin.methods.calibrated_full import CalibratedFull
+from pycausalmargin.models.corrections import OwnModel
 from pycausalmargin.outcomes import MEASURES
 from pycausalmargin.outcomes.measure import Defaults, Measure
 from pycausalmargin.overlap import RULES
@@ -114,7 +117,10 @@ class Recipe:
             raise UnsupportedError(f"{method.name} has its own outcome model, so it does not support adjust=.")
         if analysis.cov_type == "bootstrap" and method.bootstrap is None:
             raise UnsupportedError(f"{method.name} cannot be refitted, so it does not support the bootstrap.")
-        return offered[name].resolve(analysis, study, self.defaults(study))
+        measure = offered[name].resolve(analysis, study, self.defaults(study))
+        if (method.uses_outcome or isinstance(measure.correction, OwnModel)) and np.isnan(outcome.values).any():
+            raise UnsupportedError(f"{method.name} needs {outcome.name} in every row. Drop those that lack it.")
+        return measure
 
 
 def make_recipe(

@@ -129,3 +129,9 @@ def test_cfrs_distances(needs, ipm):
     assert _imbalance(torch, first, second, ipm).item() == pytest.approx(right, rel=1e-5)
     fit = cm.att(FORMULA, study(1500), "cfr", ipm=ipm, steps=200, width=32)
     assert effect(fit) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("method", ["dcb", "arb"])
+def test_a_method_that_reads_every_outcome_refuses_missing_ones(data, method):
+    with pytest.raises(cm.UnsupportedError, match="needs y in every row"):
+        cm.att(FORMULA, data.assign(y=data.y.mask(data.index < 40)), method, missing="weight")
