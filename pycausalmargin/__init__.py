@@ -23,6 +23,8 @@ from pycausalmargin.core.errors import (
 )
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting
+from pycausalmargin.longitudinal.api import over_time
+from pycausalmargin.longitudinal.results import OverTimeFit, StrategyFit
 from pycausalmargin.methods import (
     AIPW,
     ARB,
@@ -95,12 +97,14 @@ __all__ = [
     "ModelWarning",
     "Nearest",
     "Optimal",
+    "OverTimeFit",
     "OverlapError",
     "OverlapWarning",
     "PooledDesign",
     "PooledFit",
     "Regression",
     "SizeLimitError",
+    "StrategyFit",
     "Study",
     "Subclass",
     "SubgroupFits",
@@ -121,4 +125,5 @@ __all__ = [
     "dose_response",
     "estimate",
     "load",
+    "over_time",
 ]  # fmt: skip

@@ -10,8 +10,12 @@ import numpy as np
 from pycausalmargin import api
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, InputError, collect
+from pycausalmargin.core.options import check_known
 from pycausalmargin.frames.dataset import Dataset
 from pycausalmargin.frames.handover import unpack
+from pycausalmargin.longitudinal.api import fit_formulas
+from pycausalmargin.longitudinal.formulas import Formulas
+from pycausalmargin.longitudinal.options import OverTimeOptions
 from pycausalmargin.methods import METHODS
 from pycausalmargin.overlap import RULES
 from pycausalmargin.pipeline.recipe import Recipe
@@ -83,6 +87,16 @@ def _estimate(design: Design, outcomes: list[Mapping[str, Any]], options: Any) -
     return _Held(design.estimate(outcomes[0] if len(outcomes) == 1 else outcomes, **_keywords(options)))
 
 
+def _over_time(packed: Mapping[str, Any], options: Any) -> _Held:
+    return _Held(fit_formulas(Formulas.handed_over(packed), OverTimeOptions(**_keywords(options))))
+
+
+def _strategies(fit: Any, options: Any) -> _Held:
+    options = {name: value for name, value in options.items() if value is not None}
+    check_known(options, ("strategies", "time", "measure", "adjust", "progress"), "strategies")
+    return _Held(fit.strategies(**options))
+
+
 def _open(record: Mapping[str, Any], packed: list[Mapping[str, Any]], outcomes: Any) -> _Held:
     return _Held(opened(record["manifest"], record["arrays"], _sources(packed, outcomes), name="This result"))
 
@@ -149,6 +163,8 @@ def _plot_data(result: Any, options: Any, primary: Any) -> dict[str, Any]:
 _CALLS: dict[str, Callable[..., Any]] = {
     "run": _run,
     "estimate": _estimate,
+    "over_time": _over_time,
+    "strategies": _strategies,
     "member": lambda several, at: _Held(export.member(several, at)),
     "describe": export.describe,
     "open": _open,

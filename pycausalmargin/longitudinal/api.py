@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import pandas as pd
+
 from pycausalmargin.core.errors import UnsupportedError, collect
 from pycausalmargin.core.progress import running
+from pycausalmargin.frames.arrival import unpack_data
+from pycausalmargin.frames.rpy import RSource
 from pycausalmargin.frames.source import FrameSource
 from pycausalmargin.longitudinal.formulas import Formulas
 from pycausalmargin.longitudinal.options import OverTimeOptions
@@ -35,7 +39,7 @@ def over_time(
     period : str, optional
         The column that orders a person's rows, for a final outcome.
     treated : optional
-        The level that is treatment, unless it is 1, True or "yes".
+        The label that means treatment, unless it is "yes".
     measure : {"hazard_ratio", "odds_ratio", "difference"}, optional
         A Cox, logistic or linear model. The default is the first that suits the outcome.
     ties : {"efron", "breslow"}
@@ -51,18 +55,23 @@ def over_time(
         For missing covariates.
     seed : int
     """
-    options = OverTimeOptions(
-        id=id, period=period, treated=treated, measure=measure, ties=ties, trim=trim, classifier=classifier,
-        folds=folds, sampling_weights=sampling_weights, cluster=cluster, survey_strata=survey_strata,
-        cov_type=cov_type, missing=missing, seed=seed,
-    )  # fmt: skip
+    given = {
+        "id": id, "period": period, "treated": treated, "measure": measure, "ties": ties, "trim": trim,
+        "classifier": classifier, "folds": folds, "sampling_weights": sampling_weights, "cluster": cluster,
+        "survey_strata": survey_strata, "cov_type": cov_type, "missing": missing, "seed": seed,
+    }  # fmt: skip
+    data = unpack_data(data, given)
     if isinstance(data, list | tuple):
-        raise UnsupportedError("over_time() takes one data set, not a list of imputed ones.")
-    return fit_formulas(Formulas.parsed(FrameSource(data, snapshot=False), formula, treatment, censoring), options)
+        raise UnsupportedError("over_time() takes one data set, not several imputed ones.")
+    if isinstance(data, RSource):
+        data.index = pd.RangeIndex(len(data.data[0]))
+        data = data.frame()
+    formulas = Formulas.parsed(FrameSource(data, snapshot=False), formula, treatment, censoring)
+    return fit_formulas(formulas, OverTimeOptions(**given))
 
 
 def fit_formulas(formulas: Formulas, options: OverTimeOptions) -> OverTimeFit:
     """Fit formulas that Python has parsed or R has evaluated."""
     with running(False), collect() as found:
         record = fit_over_time(formulas, options)
-    return OverTimeFit(record, formulas.structural.source.index, tuple(found))
+    return OverTimeFit(record, found, formulas.structural.source.index)

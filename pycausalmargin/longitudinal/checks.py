@@ -13,6 +13,7 @@ from pycausalmargin.longitudinal.rules import Strategy
 from pycausalmargin.longitudinal.weights import Weights
 
 FEWEST_FOLLOWERS = 30
+_FEWEST_EVENTS = 5
 _FEWEST_FOR_BALANCE = 10  # effective people in the smaller arm, below which a difference is not close to normal
 _FALSE_ALARMS = 0.01
 _LEAST_EFFECTIVE_SHARE = 0.05
@@ -120,3 +121,13 @@ def check_followers(panel: Panel, weights: Weights, strategy: Strategy, counts: 
         enough = np.flatnonzero(counts[:, 1] >= FEWEST_FOLLOWERS)
         until = f" Enough follow it through period {panel.labels[enough[-1]]}." if len(enough) else ""
         warn(WeightWarning(f"{found}{until} {remedy}"))
+
+
+def alert_few_events(panel: Panel, strategy: Strategy, period: int) -> None:
+    """Warn where a risk rests on too few events for its standard error to show how uncertain it is."""
+    if (events := panel.outcome.events) is None:
+        return
+    count = np.count_nonzero(events & (strategy.departures(panel) == 0) & (panel.periods.period <= period))
+    if count < _FEWEST_EVENTS:
+        found = f"The people who follow {strategy.name!r} have only {count} event{'s' * (count != 1)}"
+        warn(WeightWarning(f"{found} by period {panel.labels[period]}, so the intervals may be too narrow."))

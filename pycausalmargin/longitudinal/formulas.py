@@ -1,6 +1,6 @@
 """The formulas of a study over time, and ``lag()`` and ``cumsum()`` within a person."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,9 @@ from pycausalmargin.core.errors import FormulaError, InputError
 from pycausalmargin.core.options import check_count
 from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.functions import evaluate
+from pycausalmargin.frames.handover import Handover
 from pycausalmargin.frames.matrix import plain_name
+from pycausalmargin.frames.rpy import formula_text, is_r_object
 from pycausalmargin.frames.source import Source
 from pycausalmargin.frames.syntax import Node, parse, tokenize
 from pycausalmargin.frames.values import Factor, Numbers
@@ -68,8 +70,26 @@ class Formulas:
                 f"{formula!r} is the marginal structural model, which takes no bar. Confounders go in treatment=."
             )
         treatments = [_weight_formula(source, "treatment", text) for text in _listed(treatment)]
-        censorings = [text and _weight_formula(source, "censoring", text) for text in _listed(censoring)]
+        censorings = [
+            None if text is None else _weight_formula(source, "censoring", text) for text in _listed(censoring)
+        ]
         return cls(_formula(source, outcome, terms), treatments, [] if censoring is None else censorings)
+
+    @classmethod
+    def handed_over(cls, packed: Mapping[str, Any]) -> "Formulas":
+        """Take those that R has evaluated."""
+
+        def formula(own: Mapping[str, Any]) -> Formula:
+            source = Handover(own)
+            return Formula(source, source.model(None, (), has_outcome=False))
+
+        def weight_formula(own: Mapping[str, Any]) -> WeightFormula:
+            numerator = formula(own["numerator"]) if own["numerator"] else None
+            return WeightFormula(own["text"], formula(own["denominator"]), numerator)
+
+        treatment = [weight_formula(own) for own in packed["treatment"]]
+        censoring = [weight_formula(own) if own else None for own in packed["censoring"] or ()]
+        return cls(formula(packed["structural"]), treatment, censoring)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -78,6 +98,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _sides(name: str, text: Any, shape: str) -> tuple[str, str, str | None]:
     """The response, and the terms before and after the bar."""
+    text = formula_text(text) if is_r_object(text) else text
     if not isinstance(text, str):
         raise InputError(f'{name} must be text like "{shape}", not {type(text).__name__}.')
     tokens = tokenize(text)
@@ -98,6 +119,7 @@ def _formula(source: Source, response: str, terms: str) -> Formula:
 
 def _weight_formula(source: Source, name: str, text: Any) -> WeightFormula:
     response, first, second = _sides(f"{name}=", text, "indicator ~ stabilising terms | confounders")
+    text = f"{response} ~ {first}" + (f" | {second}" if second else "")
     if second is None:
         return WeightFormula(text, _formula(source, response, first), None)
     return WeightFormula(text, _formula(source, response, f"{first} + ({second})"), _formula(source, response, first))

@@ -64,6 +64,11 @@ class Panel:
         """Whether the outcome is a time to event."""
         return isinstance(self.outcome, TimeToEvent)
 
+    @property
+    def is_risk(self) -> bool:
+        """Whether the outcome's mean is a risk."""
+        return self.outcome.events is not None
+
     @cached_property
     def row_sampling(self) -> Vector:
         """Each row's sampling weight."""

@@ -64,8 +64,7 @@ def followers(names: Sequence[str], labels: Sequence[str], counts: Matrix) -> Ch
 def incidence(study: OverTimeRecord, record: StrategyRecord) -> Chart:
     """Each strategy's risk by the end of each period."""
     outcome = study.panel.outcome
-    if not isinstance(outcome, TimeToEvent) or outcome.entry is None:
-        raise UnsupportedError(f"{outcome.name} is a final outcome, which has no risk curve.")
+    assert isinstance(outcome, TimeToEvent) and outcome.entry is not None
     times, layers = np.append(outcome.entry[0], record.times), []
     risks, lows, highs = (np.pad(values, ((0, 0), (1, 0))) for values in (record.means, *record.limits(0.05)))
     for arm, name in enumerate(record.names):

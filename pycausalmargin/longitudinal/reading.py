@@ -10,11 +10,12 @@ from pycausalmargin.core.covariates import Covariates
 from pycausalmargin.core.errors import DataError, InputError, MissingDataWarning, UnsupportedError, warn
 from pycausalmargin.core.outcome import Outcome, TimeToEvent
 from pycausalmargin.core.sampling import SamplingDesign
+from pycausalmargin.frames.codes import alert_codes
 from pycausalmargin.frames.matrix import plain_name
 from pycausalmargin.frames.roles import read_arms, read_outcome
 from pycausalmargin.frames.sampling import read_sampling_design
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import Factor, Numbers, Surv, finite_numbers
+from pycausalmargin.frames.values import Factor, Numbers, Surv, as_factor, finite_numbers
 from pycausalmargin.longitudinal.formulas import Formulas, WeightFormula
 from pycausalmargin.longitudinal.layout import Layout, People, from_intervals, from_numbered, from_wide
 from pycausalmargin.longitudinal.options import OverTimeOptions
@@ -53,6 +54,7 @@ def read_panel(formulas: Formulas, options: OverTimeOptions) -> Reading:
     timing = Timing(formulas, censoring, readers, treated, outcome)
     timing.refuse_foresight()
     timing.alert_numerators()
+    _alert_codes(formulas, layout)
     confounders, known, columns = timing.confounders()
     sampling, design = _read_sampling(structural.source, layout, options)
     panel = Panel(
@@ -144,10 +146,13 @@ def _in_order_of_values(formulas: Formulas, rows: Index, options: OverTimeOption
 
 def _read_treatment(reader: TermReader, formula: WeightFormula, treated: object) -> Factor:
     value, name = reader.indicator(formula.denominator), plain_name(formula.denominator.response)
-    if treated is None and isinstance(value, Numbers) and ((value.values == 0) | (value.values == 1)).all():
+    is_indicator = isinstance(value, Numbers) and bool(((value.values == 0) | (value.values == 1)).all())
+    if isinstance(value, Numbers) and is_indicator and treated in (None, 1):
         return Factor(value.values.astype(np.int64), ("0", "1"))
     if (n_values := len(np.unique(numbers_of(value)))) > 2:
         raise UnsupportedError(f"over_time() is for a treatment with two values, and {name} has {n_values:,}.")
+    if isinstance(value, Numbers):
+        raise DataError(f"Recode {name} as 1 for treated and 0 for untreated, since the formulas compute with it.")
     return read_arms(value, name, "ATT", treated, None)[0]
 
 
@@ -168,6 +173,10 @@ def _read_outcome(layout: Layout, formulas: Formulas, lost: Mask) -> Outcome:
         lost & ~periods.is_last, "has rows after being censored in {}",
         "Drop them. The indicator is 1 in the period in which a person is lost, and 0 before.",
     )  # fmt: skip
+    if isinstance(value, Surv) and len(as_factor(value.parts[-1]).used().levels) > 2:
+        raise UnsupportedError(
+            f"The status in {name} has several causes, and over_time() has no competing risks. Join them in one event."
+        )
     outcome, mark = read_outcome(value, name, None), "Mark the person as lost in that period, with censoring=."
     if isinstance(outcome, TimeToEvent):
         assert isinstance(value, Surv)
@@ -207,6 +216,16 @@ def _read_sampling(source: Source, layout: Layout, options: OverTimeOptions) -> 
     if design.n_units < 2:
         raise DataError(f"The data hold one {'cluster' if cluster else 'person'}, too few for a standard error.")
     return sampling / sampling.mean(), design
+
+
+def _alert_codes(formulas: Formulas, layout: Layout) -> None:
+    rows, seen = np.flatnonzero(np.bincount(layout.rows)), set[str]()
+    parts = [each.denominator for each in (*formulas.treatment, *formulas.censoring) if each]
+    for part in (*parts, formulas.structural):
+        outcome = [part.response] * (part is formulas.structural)
+        variables = [variable for variable in (*part.model.variables, *outcome) if not part.reads(variable) <= seen]
+        alert_codes(part.source, variables, rows)
+        seen.update(*map(part.reads, variables))
 
 
 def _choice(reader: TermReader, formula: WeightFormula, is_censoring: bool) -> Choice:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from pycausalmargin.core.provenance import Provenance
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.longitudinal.checks import PeriodBalance, alert_weights
 from pycausalmargin.longitudinal.formulas import Formulas
@@ -17,7 +20,7 @@ from pycausalmargin.report.scale import Scale
 class OverTimeRecord:
     """The formulas as typed, the panel, its weights and their balance, and the structural model's coefficients."""
 
-    formula: str
+    provenance: Provenance
     treatment: tuple[str, ...]
     censoring: tuple[str, ...]
     is_stabilised: bool
@@ -41,7 +44,9 @@ def fit_over_time(formulas: Formulas, options: OverTimeOptions) -> OverTimeRecor
     treatment, censoring = (
         tuple(each.text for each in own if each) for own in (formulas.treatment, formulas.censoring)
     )
+    n_rows = len(formulas.structural.source.index)
+    provenance = Provenance(formulas.structural.model.text, n_rows, np.zeros(1), {}, options.described())
     return OverTimeRecord(
-        formulas.structural.model.text, treatment, censoring, is_stabilised, options,
+        provenance, treatment, censoring, is_stabilised, options,
         panel, weights, balance, scale, intervals,
     )  # fmt: skip

@@ -5,46 +5,77 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, chunks, weighted_square
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, weighted_square
 from pycausalmargin.core.outcome import Continuous
 from pycausalmargin.core.study import Study
 from pycausalmargin.models.flexible import fit_flexible, folds_of_units
+from pycausalmargin.models.glm import expit, fit_glm
 from pycausalmargin.models.learners import cross_fit
-from pycausalmargin.models.regression import fit_linear
+from pycausalmargin.models.regression import Regression, fit_linear
 from pycausalmargin.models.training_rows import draw_population, fold_units, training_order
 
+_PRIOR_PRECISION = 0.25  # of log odds ratios per SD. Pseudo-outcomes may lie outside 0 to 1, and need it to stay finite
+_NO_RISK = 1e-9
 
-def predict_responses(adjust: Any, study: Study, responses: Matrix, training: Mask, n_folds: int) -> Matrix:
-    """Predict each column of ``responses`` on all rows. No row's prediction uses its own response.
 
-    The last column chooses the flexible model's terms and penalties, which the others share.
+def predict_responses(
+    adjust: Any, study: Study, responses: Matrix, training: Mask, *, n_folds: int, is_risk: bool
+) -> Matrix:
+    """Predict each column of ``responses`` on all rows. Only "linear" lets a row's prediction use its own response.
+
+    For risks the flexible model fits what a logistic model leaves, since its penalties would flatten the logistic
+    curve. The last column chooses its terms and penalties, which the others share.
     """
-    if not study.covariates.columns or (not isinstance(adjust, str) and np.ptp(study.clusters[training]) == 0):  # type: ignore[index]
+    if not study.covariates.columns:
         adjust = "linear"
     if not isinstance(adjust, str):
         return np.column_stack([cross_fit(adjust, study, y, training, n_folds)[0] for y in responses.T])
     study = replace(study, outcome=Continuous("pseudo-outcome", responses[:, -1]))
     rows = training_order(study, np.flatnonzero(training), study.sampling)
-    x, weights, units = study.covariates.standard[:, 1:], study.sampling[rows], fold_units(study, rows)
-    if adjust == "linear":
-        model = fit_linear(x[rows], responses[rows, -1], weights)
-    else:
-        population = x[draw_population(study, study.shares)]
-        model = fit_flexible(x[rows], responses[rows, -1], weights, population, units=units, seed=study.seed)
-    centre = np.average(responses[rows], axis=0, weights=weights)
-    centred, weights = responses[rows] - centre, model.row_weights
-    coef = model.inverse @ (model.training.T @ (weights[:, None] * centred))
-    misfit = centred - model.training @ coef
+    basis, weights, is_flexible = study.covariates.standard, study.sampling[rows], adjust == "flexible"
+    first = np.zeros(responses.shape)
+    if is_risk:
+        first = np.column_stack([_logistic(basis, y, rows, weights, leave_out=is_flexible) for y in responses.T])
+        if not is_flexible:
+            return first
+    x, left = basis[:, 1:], (responses - first)[rows]
+    if not is_flexible:
+        return _applied(fit_linear(x[rows], left[:, -1], weights), x, rows, left, None)
+    population, units = x[draw_population(study, study.shares)], fold_units(study, rows)
+    model = fit_flexible(x[rows], left[:, -1], weights, population, units=units, seed=study.seed)
+    return first + _applied(model, x, rows, left, folds_of_units(units, study.seed) if model.leverage.any() else None)
+
+
+def _logistic(basis: Matrix, y: Vector, rows: Index, weights: Vector, *, leave_out: bool) -> Vector:
+    """Fitted risks. ``leave_out`` takes a Newton step away from each training row, for its own prediction."""
+    own, shares = basis[rows], weights / weights.sum()
+    if not _NO_RISK < (mean := shares @ y[rows]) < 1 - _NO_RISK:
+        return np.full(len(y), mean)
+    ridge = np.append(0, np.full(basis.shape[1] - 1, _PRIOR_PRECISION / len(rows)))
+    fit = fit_glm(own, y[rows], weights, "logit", ridge=ridge)
+    scores = basis @ fit.coef[0]
+    if leave_out:
+        risks, pull = expit(scores[rows]), shares * np.einsum("ic,ic->i", own @ np.linalg.pinv(fit.hessian), own)
+        scores[rows] -= pull * (y[rows] - risks) / np.maximum(1 - pull * risks * (1 - risks), _NO_RISK)
+    return expit(scores)
+
+
+def _applied(model: Regression, x: Matrix, rows: Index, responses: Matrix, folds: Index | None) -> Matrix:
+    """Fit the model's terms, under its penalties, to each column of the ``rows``' responses, and predict all of x."""
+    weights = model.row_weights
+    centre = np.average(responses, axis=0, weights=weights)
+    coef = model.inverse @ (model.training.T @ (weights[:, None] * (responses - centre)))
+    misfit = responses - centre - model.training @ coef
     residual = misfit / (1 - model.leverage)[:, None]
-    if model.leverage.any() and (folds := folds_of_units(units, study.seed)) is not None:
+    if folds is not None:
         information = np.linalg.inv(model.inverse)
         for own in folds == np.unique(folds)[:, None]:
             held = model.training[own]
             others = information - weighted_square(held, weights[own])
             residual[own] = misfit[own] + held @ np.linalg.solve(others, held.T @ (weights[own, None] * misfit[own]))
-    predictions, is_other = np.empty(responses.shape), np.ones(len(x), dtype=bool)
-    predictions[rows], is_other[rows] = responses[rows] - residual, False
-    unseen = np.flatnonzero(is_other)
+    predictions, is_unseen = np.empty((len(x), len(centre))), np.ones(len(x), dtype=bool)
+    predictions[rows], is_unseen[rows] = responses - residual, False
+    unseen = np.flatnonzero(is_unseen)
     for part in chunks(len(unseen), len(coef), 1 << 19):
         predictions[unseen[part]] = centre + model.features(x[unseen[part]]) @ coef
     return predictions

@@ -1,13 +1,14 @@
 """`OverTimeFit` and `StrategyFit`: views of the records of a study over time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.arrays import Matrix, Vector
-from pycausalmargin.core.errors import CausalMarginWarning, UnsupportedError, collect
+from pycausalmargin.core.errors import InputError, UnsupportedError, collect
 from pycausalmargin.core.options import check_choice
 from pycausalmargin.core.progress import running
 from pycausalmargin.longitudinal import plots, summary, tables
@@ -16,19 +17,23 @@ from pycausalmargin.longitudinal.options import StrategyOptions
 from pycausalmargin.longitudinal.record import OverTimeRecord
 from pycausalmargin.longitudinal.rules import read_strategies
 from pycausalmargin.longitudinal.strategies import StrategyRecord, estimate_strategies, periods_ending
+from pycausalmargin.longitudinal.structural import INTERCEPT
 from pycausalmargin.report.chart import Chart
 from pycausalmargin.report.document import Document, Renders, Table, Text
 from pycausalmargin.report.drawing import draw
+from pycausalmargin.report.effect_plots import forest
+from pycausalmargin.report.effect_tables import effects_table
 from pycausalmargin.report.outcome_tables import as_vector
-from pycausalmargin.report.summary import effects_table, warning_blocks
+from pycausalmargin.report.page import Figure, page
+from pycausalmargin.report.summary import warning_blocks
 from pycausalmargin.results.estimates import Estimates
 
 
-class _OverTime(Estimates):
-    """What both results show of the people and their weights. ``index`` is that of the user's data."""
+class OverTimeViews(Estimates):
+    """What both results show of the people and their weights."""
 
-    def __init__(self, record: OverTimeRecord, index: pd.Index, warnings: tuple[CausalMarginWarning, ...]) -> None:
-        self.record, self.index, self.warnings = record, index, list(warnings)
+    def __init__(self, record: OverTimeRecord, warnings: Sequence[Warning]) -> None:
+        self.record, self.warnings = record, list(warnings)
         self.intervals, self.scale = record.intervals, record.scale
 
     @property
@@ -42,16 +47,36 @@ class _OverTime(Estimates):
         counts = {"nobs": self.nobs, "n_periods": panel.periods.n_periods, "n_person_periods": len(panel.rows)}
         return Table.of([{"measure": self.measure, **counts, "n_censored": int(panel.lost.sum())}])
 
+    def facts_for_r(self) -> dict[str, Any]:
+        """The result's own classes in R, and its formula."""
+        classes = ["causalmargin_structural"] * isinstance(self, OverTimeFit) + ["causalmargin_over_time"]
+        return {"classes": classes, "diagnostics": {"formula": self.record.provenance.formula}}
+
     def balance(self) -> Table:
         """Each confounder's balance in each period, among people with the same treatment in the period before."""
         return tables.balance_table(self.record)
 
-    def periods(self) -> Table:
+    def by_period(self) -> Table:
         """For each period: the people, treatments, censorings and events, and the distribution of the weights."""
         return tables.periods_table(self.record)
 
     def _charts(self) -> dict[str, Callable[[], Chart]]:
-        return {"balance": lambda: plots.balance(self.record), "weights": lambda: plots.weights(self.record)}
+        record = self.record
+        return {
+            "balance": lambda: plots.balance(record),
+            "weights": lambda: plots.weights(record),
+            "followers": lambda: plots.followers(*self._following()),
+            "forest": self._forest,
+        }
+
+    def _following(self) -> tuple[Sequence[str], Sequence[str], Matrix]:
+        """The names of some strategies and of the periods, and the counts of followers."""
+        raise NotImplementedError
+
+    def _forest(self) -> Chart:
+        shown = self.params.index != INTERCEPT
+        params, limits = self.intervals.params[shown], self.intervals.limits(0.05)[shown]
+        return forest(list(self.params.index[shown]), params, limits, self.scale)
 
     def plot_data(self, kind: str | None = None) -> Chart:
         """The plot as data."""
@@ -62,9 +87,42 @@ class _OverTime(Estimates):
         """Draw "balance", "weights", "followers" or "forest", or for strategies "incidence", and return the axes."""
         return draw(self.plot_data(kind), ax)
 
+    def methods_text(self) -> Document:
+        """A methods paragraph for a paper, with its references."""
+        return summary.methods_text(self.record, None)
 
-class OverTimeFit(_OverTime):
+    def _estimates(self) -> list[Renders]:
+        return [*self.summary().blocks[1:], Figure(self._forest(), "forest plot")]
+
+    def report(self, path: str | Path) -> Path:
+        """Write a self-contained HTML page."""
+        path, record = Path(path), self.record
+        if not path.parent.is_dir():
+            raise InputError(f"The folder {path.parent} does not exist.")
+
+        def figure(kind: str) -> Figure:
+            return Figure(self.plot_data(kind), f"{kind} plot")
+
+        sections: dict[str, list[Any]] = {
+            "Estimates": self._estimates(),
+            "Methods": [self.methods_text()],
+            "People and weights by period": [self.by_period(), figure("weights")],
+            "Who follows each strategy": [tables.followers_table(*self._following()), figure("followers")],
+            "Balance given the past": [figure("balance"), self.balance()] if record.balance.names else [],
+            "What is needed to repeat it": [summary.repetition_facts(record)],
+        }
+        title = f"Effect of {record.panel.treatment_name} over time on {record.panel.outcome.name}"
+        blocks = [block for name, own in sections.items() if own for block in (Text(name, "heading"), *own)]
+        path.write_text(page(title, [Text(title, "title"), *blocks]), encoding="utf-8")
+        return path
+
+
+class OverTimeFit(OverTimeViews):
     """The result of `over_time`. Its effects are the coefficients of the marginal structural model."""
+
+    def __init__(self, record: OverTimeRecord, warnings: Sequence[Warning], index: pd.Index) -> None:
+        super().__init__(record, warnings)
+        self.index = index
 
     def _by_data_row(self, values: Vector) -> Vector:
         """In wide data a person's row takes the value of their last period."""
@@ -84,7 +142,7 @@ class OverTimeFit(_OverTime):
         parts = {"treatment": weights.treatment, "censoring": weights.censoring, "weights": weights.total}
         return pd.DataFrame({name: self._by_data_row(values) for name, values in parts.items()}, self.index)
 
-    def _followers(self, given: Mapping[str, Any] | None) -> tuple[list[str], tuple[str, ...], Matrix]:
+    def _following(self, given: Mapping[str, Any] | None = None) -> tuple[Sequence[str], Sequence[str], Matrix]:
         panel = self.record.panel
         strategies = read_strategies(given, panel)
         counts = np.array([count_followers(panel, self.record.weights, each) for each in strategies])
@@ -92,7 +150,7 @@ class OverTimeFit(_OverTime):
 
     def followers(self, strategies: Mapping[str, Any] | None = None) -> Table:
         """How many people still follow each strategy in each period; by default "never" and "always"."""
-        return tables.followers_table(*self._followers(strategies))
+        return tables.followers_table(*self._following(strategies))
 
     def strategies(
         self, strategies: Mapping[str, Any] | None = None,
@@ -115,7 +173,7 @@ class OverTimeFit(_OverTime):
         options = StrategyOptions(time=time, measure=measure, adjust=adjust)
         with running(progress), collect() as found:
             estimated = estimate_strategies(self.record, strategies, options)
-        return StrategyFit(self.record, self.index, (*self.warnings, *found), estimated)
+        return StrategyFit(self.record, (*self.warnings, *found), estimated)
 
     def summary(self, alpha: float = 0.05) -> Document:
         """The summary, which prints as text and has ``as_html``, ``as_latex`` and ``as_markdown``."""
@@ -127,21 +185,12 @@ class OverTimeFit(_OverTime):
         ]
         return Document([*blocks, *warning_blocks(self.warnings)])
 
-    def _charts(self) -> dict[str, Callable[[], Chart]]:
-        return super()._charts() | {"followers": lambda: plots.followers(*self._followers(None))}
 
-
-class StrategyFit(_OverTime):
+class StrategyFit(OverTimeViews):
     """The result of `OverTimeFit.strategies`. Its effects compare each strategy with the first."""
 
-    def __init__(
-        self,
-        record: OverTimeRecord,
-        index: pd.Index,
-        warnings: tuple[CausalMarginWarning, ...],
-        estimated: StrategyRecord,
-    ) -> None:
-        super().__init__(record, index, warnings)
+    def __init__(self, record: OverTimeRecord, warnings: Sequence[Warning], estimated: StrategyRecord) -> None:
+        super().__init__(record, warnings)
         self.estimated, self.intervals, self.scale = estimated, estimated.intervals, estimated.scale
 
     def means(self, alpha: float = 0.05) -> Table:
@@ -159,23 +208,32 @@ class StrategyFit(_OverTime):
         places = np.arange(len(ends)) if times is None else periods_ending(ends, as_vector("times", times), unknown)
         return tables.means_table(self.estimated, places, "risk", alpha)
 
+    def _following(self) -> tuple[Sequence[str], Sequence[str], Matrix]:
+        return self.estimated.names, self.record.panel.labels, self.estimated.followers
+
     def followers(self) -> Table:
         """How many people still follow each strategy in each period."""
-        return tables.followers_table(self.estimated.names, self.record.panel.labels, self.estimated.followers)
+        return tables.followers_table(*self._following())
 
     def summary(self, alpha: float = 0.05) -> Document:
         """The summary, which prints as text and has ``as_html``, ``as_latex`` and ``as_markdown``."""
         blocks: list[Renders] = [
             Text("Treatment strategies", "title"),
             summary.strategy_facts(self.record, self.estimated),
-            summary.strategy_block(self.estimated, -1, alpha),
+            summary.strategy_block(self.estimated, alpha),
             effects_table(self.intervals, self.scale, alpha),
             summary.check_facts(self.record),
         ]
         return Document([*blocks, *warning_blocks(self.warnings)])
 
     def _charts(self) -> dict[str, Callable[[], Chart]]:
-        record, estimated = self.record, self.estimated
-        curves = {"incidence": lambda: plots.incidence(record, estimated)} if len(estimated.times) else {}
-        following = {"followers": lambda: plots.followers(estimated.names, record.panel.labels, estimated.followers)}
-        return curves | following | super()._charts()
+        curves = {"incidence": lambda: plots.incidence(self.record, self.estimated)}
+        return (curves if self.record.panel.has_events else {"forest": self._forest}) | super()._charts()
+
+    def methods_text(self) -> Document:
+        """A methods paragraph for a paper, with its references."""
+        return summary.methods_text(self.record, self.estimated)
+
+    def _estimates(self) -> list[Renders]:
+        has_curves = self.record.panel.has_events
+        return super()._estimates() + ([Figure(self.plot_data(), "risk curves"), self.risks()] if has_curves else [])

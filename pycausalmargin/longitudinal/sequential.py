@@ -96,8 +96,9 @@ class Recursion:
     def _step(self, study: Study, responses: Matrix, ratios: Vector, followed: Vector) -> Matrix:
         """The predictions from the rows whose ``ratios`` are positive, plus those times the residuals."""
         study = replace(study, sampling=study.sampling * followed)
-        fitted = predict_responses(self.adjust, study, responses, ratios > 0, self.n_folds)
-        fitted = fitted.clip(*(0, 1) if self.panel.has_events else self.panel.outcome.limits)
+        is_risk = self.panel.is_risk
+        fitted = predict_responses(self.adjust, study, responses, ratios > 0, n_folds=self.n_folds, is_risk=is_risk)
+        fitted = fitted.clip(0, 1) if is_risk else fitted
         return fitted + ratios[:, None] * (responses - fitted)
 
     def _past_ends(self, study: Study, responses: Matrix, at_risk: Mask, continues: Mask, followed: Vector) -> Matrix:

@@ -10,7 +10,7 @@ from pycausalmargin.core.effect import Estimate, against_reference
 from pycausalmargin.core.errors import DataError, InputError, UnsupportedError, listing
 from pycausalmargin.core.outcome import TimeToEvent
 from pycausalmargin.inference.intervals import Intervals, critical_value
-from pycausalmargin.longitudinal.checks import check_followers, count_followers
+from pycausalmargin.longitudinal.checks import alert_few_events, check_followers, count_followers
 from pycausalmargin.longitudinal.options import StrategyOptions
 from pycausalmargin.longitudinal.panel import SAME_TIME, Panel
 from pycausalmargin.longitudinal.record import OverTimeRecord
@@ -29,6 +29,8 @@ class StrategyRecord:
     Attributes
     ----------
     means, errors, df : ndarray of shape (strategies, times or 1)
+    horizons : ndarray
+        The period that ends at each time.
     followers : ndarray of shape (strategies, periods, 2)
         How many people follow each through each period, and their effective number.
     """
@@ -37,6 +39,7 @@ class StrategyRecord:
     rules: tuple[str, ...]
     options: StrategyOptions
     times: Vector
+    horizons: Index
     means: Matrix
     errors: Matrix
     df: Matrix
@@ -57,6 +60,12 @@ class StrategyRecord:
         low, high = (
             np.where(is_inside, expit(logit(risks) + side * reach), plain.clip(0, 1))
             for side, plain in ((-1, low), (1, high))
+        )
+        # With no events, or only events, the error is zero. Clopper and Pearson's limit at the effective number serves.
+        exact = (alpha / 2) ** (1 / self.followers[:, self.horizons, 1])
+        low, high = (
+            np.where(self.means == 1, low.clip(None, exact), low),
+            np.where(self.means == 0, high.clip(1 - exact), high),
         )
         return _rising(low), _rising(high)
 
@@ -81,10 +90,11 @@ def estimate_strategies(record: OverTimeRecord, given: Any, options: StrategyOpt
     followers = np.array([count_followers(panel, weights, each)[: horizons[-1] + 1] for each in strategies])
     for strategy, counts in zip(strategies, followers, strict=True):
         check_followers(panel, weights, strategy, counts)
+        alert_few_events(panel, strategy, int(asked.min()))
     recursion = Recursion(panel, weights, followed, options.adjust, record.options.n_folds, record.options.trim)
     pseudo = np.hstack([recursion.pseudo_outcomes(strategy, horizons) for strategy in strategies])
     shares = panel.sampling / panel.sampling.sum()
-    means, is_risk = shares @ pseudo, panel.outcome.kind != "numeric"
+    means, is_risk = shares @ pseudo, panel.is_risk
     influence = shares[:, None] * (pseudo - means)
     means = means.reshape(len(strategies), -1)
     means = _rising(means).clip(0, 1) if is_risk else means
@@ -95,14 +105,14 @@ def estimate_strategies(record: OverTimeRecord, given: Any, options: StrategyOpt
         panel.covariance(own, np.ones(len(shares)), record.options.cov_type) for own in (each, effects)
     )
     return StrategyRecord(
-        names, tuple(strategy.rule for strategy in strategies), options, times, means,
+        names, tuple(strategy.rule for strategy in strategies), options, times, horizons, means,
         np.sqrt(cov.diagonal()).reshape(means.shape), df.reshape(means.shape), is_risk, followers, scale,
         Intervals(labels, effects.values, *of_effects),
     )  # fmt: skip
 
 
 def _scale(panel: Panel, measure: str | None) -> Scale:
-    is_risk, is_ratio = panel.outcome.kind != "numeric", measure in ("ratio", "risk_ratio")
+    is_risk, is_ratio = panel.is_risk, measure in ("ratio", "risk_ratio")
     if not is_risk and measure in ("risk", "risk_ratio"):
         raise InputError(f'{panel.outcome.name} is not an event, so measure is "difference" or "ratio".')
     names = ("risk", "risk_ratio") if panel.has_events else ("difference", "ratio")

@@ -3,20 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.arrays import Matrix
 from pycausalmargin.longitudinal.record import OverTimeRecord
 from pycausalmargin.longitudinal.strategies import StrategyRecord
-from pycausalmargin.report.document import Facts, Table, Text, number
+from pycausalmargin.report.document import Document, Facts, Table, Text
+from pycausalmargin.report.figures import interval, level, number
 
 _RULES = {"0": "never treat", "1": "always treat"}
 _OUTCOME_MODELS = {
     "flexible": "a flexible outcome model (ridge regression on curves, products and steps)",
-    "linear": "a linear outcome model",
+    "linear": "a linear or, for risks, logistic outcome model",
 }
-REFERENCES = {
-    "weights": "Robins, Hern\u00e1n and Brumback (2000)",
-    "strategies": "D\u00edaz, Williams, Hoffman and Schenck (2021)",
-}
+_WEIGHTS_SOURCE = (
+    "Robins JM, Hern\u00e1n MA, Brumback B (2000). Marginal structural models and causal inference in epidemiology. "
+    "Epidemiology 11:550-560."
+)
+_STRATEGIES_SOURCE = (
+    "D\u00edaz I, Williams N, Hoffman KL, Schenck EJ (2021). Non-parametric causal effects based on longitudinal "
+    "modified treatment policies. Journal of the American Statistical Association, doi:10.1080/01621459.2021.1955691."
+)
 
 
 def _counts(record: OverTimeRecord) -> str:
@@ -71,6 +75,10 @@ def _strategies(record: StrategyRecord) -> str:
     return ", ".join(f"{name} ({rule})" for name, rule in zip(record.names, words, strict=True))
 
 
+def _by_time(record: StrategyRecord) -> str:
+    return f" by time {', '.join(f'{time:g}' for time in record.options.time)}" if record.options.time else ""
+
+
 def _weight_lines(record: OverTimeRecord) -> list[tuple[str, str]]:
     treated = "" if record.options.treated is None else f"; {record.options.treated} is treated"
     lines = [("Data", _counts(record)), ("Treatment", "; ".join(record.treatment) + treated)]
@@ -82,7 +90,7 @@ def model_facts(record: OverTimeRecord) -> Facts:
     """What the structural model is, and how it was weighted."""
     lines = [
         ("Outcome", _outcome(record)),
-        ("Model", f"{record.formula}; {record.scale.wording}"),
+        ("Model", f"{record.provenance.formula}; {record.scale.wording}"),
         *_weight_lines(record),
     ]
     panel = record.panel
@@ -93,8 +101,10 @@ def model_facts(record: OverTimeRecord) -> Facts:
 
 def strategy_facts(study: OverTimeRecord, record: StrategyRecord) -> Facts:
     """Which strategies were compared, and how."""
-    times = f" by time {', '.join(f'{time:g}' for time in record.options.time)}" if record.options.time else ""
-    lines = [("Outcome", f"{_outcome(study)}; {record.scale.wording}{times}"), ("Strategies", _strategies(record))]
+    lines = [
+        ("Outcome", f"{_outcome(study)}; {record.scale.wording}{_by_time(record)}"),
+        ("Strategies", _strategies(record)),
+    ]
     lines += [*_weight_lines(study), ("Method", _regression(study, record))]
     return Facts([*lines, ("Standard errors", f"{_sandwich(study)}, from the efficient influence function")])
 
@@ -113,35 +123,47 @@ def check_facts(record: OverTimeRecord) -> Facts:
     return Facts(lines)
 
 
-def strategy_block(record: StrategyRecord, place: int, alpha: float) -> Table:
+def strategy_block(record: StrategyRecord, alpha: float) -> Table:
     """Each strategy's outcome at the last time, and how many follow it to then."""
-    low, high = (limits[:, place] for limits in record.limits(alpha))
-    last: Matrix = record.followers[:, -1]
-    name = ("Risk" if record.is_risk else "Mean") + (f" by {record.times[place]:g}" if len(record.times) else "")
-    columns = {
-        name: record.means[:, place],
-        f"{100 * (1 - alpha):g}% CI": [f"{number(a)} to {number(b)}" for a, b in zip(low, high, strict=True)],
-        "Following": last[:, 0].astype(np.int64),
-        "ESS": last[:, 1].round().astype(np.int64),
-    }
-    return Table.of(columns, index=pd.Index(record.names))
+    figures = zip(record.means[:, -1], *(limits[:, -1] for limits in record.limits(alpha)), strict=True)
+    name = ("Risk" if record.is_risk else "Mean") + (f" by {record.times[-1]:g}" if len(record.times) else "")
+    following, effective = record.followers[:, -1].round().astype(np.int64).T
+    columns = {f"{name} ({level(alpha)})": [interval(*own) for own in figures], "Following": following}
+    return Table.of(columns | {"ESS": effective}, index=pd.Index(record.names))
 
 
-def methods_text(study: OverTimeRecord, record: StrategyRecord | None) -> Text:
+def methods_text(study: OverTimeRecord, record: StrategyRecord | None) -> Document:
     """Describe the analysis that was run, for a paper."""
     sentences = [f"The data held {_counts(study)}.", f"Treatment was modelled as {'; '.join(study.treatment)}."]
     sentences += [f"Censoring was modelled as {'; '.join(study.censoring)}."] if study.censoring else []
+    sentences += ["Terms before a bar were also in the numerator of the weights."] * (
+        study.is_stabilised and not record
+    )
+    sentences += ["Sampling weights were applied throughout."] * bool(study.options.sampling_weights)
     if record is None:
         sentences += [
-            f"We fitted the marginal structural model {study.formula} ({study.scale.wording}), with {_weights(study)}, "
-            f"following {REFERENCES['weights']}.",
+            f"We fitted the marginal structural model {study.provenance.formula} ({study.scale.wording}), with "
+            f"{_weights(study)} (Robins et al. 2000).",
             f"Standard errors: {_variance(study)}.",
         ]
     else:
         sentences += [
-            f"We compared {_outcome(study)} under the strategies {_strategies(record)}, as a {record.scale.wording}, "
-            f"by {_regression(study, record)}, following {REFERENCES['strategies']}.",
+            f"We compared {_outcome(study)} under the strategies {_strategies(record)}, as a {record.scale.wording}"
+            f"{_by_time(record)}, using {_regression(study, record)} (D\u00edaz et al. 2021).",
             f"Standard errors: {_sandwich(study)}, from the efficient influence function.",
         ]
-    assumption = "The analysis assumes that in each period treatment and censoring have no unmeasured confounder."
-    return Text(" ".join([*sentences, assumption]))
+    sentences += ["Intervals used Satterthwaite's degrees of freedom."] * (study.options.cov_type is None)
+    sentences += [
+        "A causal reading assumes positivity, consistency, and no unmeasured confounding of treatment or censoring in "
+        "any period.",
+        f"The analysis was run with pycausalmargin {study.provenance.versions['pycausalmargin']}.",
+    ]
+    source = _WEIGHTS_SOURCE if record is None else _STRATEGIES_SOURCE
+    return Document([Text(" ".join(sentences)), Text("References", "subheading"), Text(source, "reference")])
+
+
+def repetition_facts(record: OverTimeRecord) -> Facts:
+    """The formula, options and versions."""
+    about = record.provenance
+    versions = ", ".join(f"{name} {version}" for name, version in about.versions.items())
+    return Facts([("Formula", about.formula), ("Options", about.options), ("Versions", versions)])

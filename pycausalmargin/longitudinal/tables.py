@@ -8,8 +8,14 @@ from pycausalmargin.core.arrays import Index, Matrix, effective_size
 from pycausalmargin.longitudinal.record import OverTimeRecord
 from pycausalmargin.longitudinal.strategies import StrategyRecord
 from pycausalmargin.report.document import Table
+from pycausalmargin.report.figures import capitalised, level, three_digits
+from pycausalmargin.report.layout import Layout, Span
 
 _QUANTILES = {"min": 0, "p01": 0.01, "p25": 0.25, "median": 0.5, "p75": 0.75, "p99": 0.99, "max": 1}
+_PERIODS = Layout(
+    {"mean": "Mean weight", "p01": "1%", "p25": "25%", "p75": "75%", "p99": "99%"}, cells={"ess": "{:,.0f}".format}
+)
+_BALANCE = Layout({"diff_before": "Before", "diff_after": "After", "by_chance": "SD by chance"}, groups=("period",))
 
 
 def periods_table(record: OverTimeRecord) -> Table:
@@ -26,7 +32,9 @@ def periods_table(record: OverTimeRecord) -> Table:
             row["ess"] = effective_size(weights * sampling[own][stays])
         rows.append(row)
     expected = " Stabilised weights should have a mean near 1." if record.is_stabilised else ""
-    return Table.of(rows, note=f"Weights are those of the people who stay uncensored.{expected}", decimals=2)
+    return Table.of(
+        rows, note=f"Weights are those of the people who stay uncensored.{expected}", decimals=2, layout=_PERIODS
+    )
 
 
 def balance_table(record: OverTimeRecord) -> Table:
@@ -35,10 +43,10 @@ def balance_table(record: OverTimeRecord) -> Table:
     columns = {"period": [record.panel.labels[at] for at in balance.period], "term": list(balance.names)}
     note = (
         "Standardised differences between a period's treated and untreated, among people with the same treatment in "
-        "the period before. by_chance is the standard deviation that chance alone would give after weighting."
+        "the period before, with the standard deviation that chance alone would give after weighting."
     )
     figures = {"diff_before": balance.before, "diff_after": balance.after, "by_chance": balance.noise}
-    return Table.of(columns | figures, note=note, decimals=3)
+    return Table.of(columns | figures, note=note, decimals=3, layout=_BALANCE)
 
 
 def followers_table(names: Sequence[str], labels: Sequence[str], counts: Matrix) -> Table:
@@ -47,7 +55,7 @@ def followers_table(names: Sequence[str], labels: Sequence[str], counts: Matrix)
     columns = {"strategy": np.repeat(names, n_periods), "period": list(labels[:n_periods]) * len(names)}
     figures = {"following": counts[..., 0].ravel().astype(np.int64), "ess": counts[..., 1].ravel()}
     note = "People who are uncensored and have followed the strategy in every period so far."
-    return Table.of(columns | figures, note=note, decimals=1)
+    return Table.of(columns | figures, note=note, decimals=1, layout=Layout(groups=("strategy",)))
 
 
 def means_table(record: StrategyRecord, places: Index, name: str, alpha: float) -> Table:
@@ -58,4 +66,6 @@ def means_table(record: StrategyRecord, places: Index, name: str, alpha: float) 
     figures = zip(
         (name, "std_error", "conf_low", "conf_high"), (record.means, record.errors, *record.limits(alpha)), strict=True
     )
-    return Table.of(columns | {key: values[:, places].ravel() for key, values in figures})
+    span = Span(f"{capitalised(name)} ({level(alpha)})", name, "conf_low", "conf_high")
+    layout = Layout(spans=(span,), cells={"std_error": three_digits}, groups=("strategy",))
+    return Table.of(columns | {key: values[:, places].ravel() for key, values in figures}, layout=layout)

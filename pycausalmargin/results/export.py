@@ -75,6 +75,8 @@ def describe(result: Design | PooledDesign | Fit | PooledFit | SubgroupFits | Me
         {"p_values": intervals.pvalues, "limits": intervals.limits(0.05)} if intervals.few_events else None
     )
     found["glance"] = {"table": _columns(result.glance()), "note": ""}
+    if hasattr(result, "facts_for_r"):  # a result over time, whose layer lies above this one
+        return found | result.facts_for_r()
     if isinstance(result, Fit):
         return found | {"diagnostics": plain(result.diagnostics), **_design_facts(result.design)}
     if isinstance(result, SubgroupFits):

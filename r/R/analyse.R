@@ -73,7 +73,7 @@ as_result <- function(object, job, frames, call = NULL) {
     stored$estimand <- found$estimand
     if (length(found$comparisons) == 1) stored <- c(stored, cobalt_elements(stored, 1))
   }
-  structure(stored, class = c(paste0("causalmargin_", found$kind), "causalmargin"))
+  structure(stored, class = c(unlist(found$classes), paste0("causalmargin_", found$kind), "causalmargin"))
 }
 
 entry_point <- function(verb) {
