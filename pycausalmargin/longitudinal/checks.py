@@ -127,7 +127,7 @@ def alert_few_events(panel: Panel, strategy: Strategy, period: int) -> None:
     """Warn where a risk rests on too few events for its standard error to show how uncertain it is."""
     if (events := panel.outcome.events) is None:
         return
-    count = np.count_nonzero(events & (strategy.departures(panel) == 0) & (panel.periods.period <= period))
+    count = int(np.count_nonzero(events & (strategy.departures(panel) == 0) & (panel.periods.period <= period)))
     if count < _FEWEST_EVENTS:
         found = f"The people who follow {strategy.name!r} have only {count} event{'s' * (count != 1)}"
         warn(WeightWarning(f"{found} by period {panel.labels[period]}, so the intervals may be too narrow."))

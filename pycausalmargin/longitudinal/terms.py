@@ -75,4 +75,4 @@ class TermReader:
             )
         checked = {name: check_covariate(values[name].take(rows), name, is_dotted=False) for name in needed}
         terms += fill_missing(checked) if self.fills_missing else []
-        return build_covariates(terms, checked, len(self.layout.rows[self.own][rows]))
+        return build_covariates(terms, checked, len(self.layout.rows[self.own][rows])).densified("over_time()")

@@ -140,6 +140,15 @@ def test_a_factor_is_coded_against_its_first_level():
     same(fit, cm.over_time(f"{COX} + a * (high + mid)", dummies, **LONG), 1e-7)
 
 
+def test_a_factor_with_many_levels():
+    data = periods().assign(g=lambda d: "site " + (d.id % 120).astype(str))
+    fit = cm.over_time(COX, data, id="id", treatment="a ~ l + g", censoring="censored ~ 1")
+    x = pd.get_dummies(data[["l", "g"]])
+    chances = LogisticRegression(C=1e8, tol=1e-10, solver="newton-cholesky").fit(x, data.a).predict_proba(x)
+    expected = pd.Series(1 / chances[np.arange(len(data)), data.a]).groupby(data.id).cumprod()
+    np.testing.assert_allclose(fit.weight_parts().treatment, expected, rtol=1e-3)  # some sites are separated
+
+
 def test_sampling_weights_act_as_copies():
     data = periods().assign(w=lambda d: d.id % 3)
     copies = pd.concat([data[data.w > 0], data[data.w == 2].assign(id=lambda d: -d.id)])
