@@ -49,6 +49,7 @@ CASES = {
     "dose_hazard": lambda: cm.dose_response("Surv(time, died) ~ poly(dose, 2) | x", DATA, trees=20),
     "subgroups": lambda: cm.att("y ~ t | x", IMPUTED, "ebal", by="sex", cluster="site"),
     "pooled": lambda: cm.att(SURVIVAL, IMPUTED, "ipw"),
+    "pooled_design": lambda: cm.design("t ~ x", IMPUTED, method="ipw", labels={"x": "Age"}),
     "design": lambda: cm.design("t ~ x + g", DATA, "ATE", "margin"),
 }
 _TABLES = (

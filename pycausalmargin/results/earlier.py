@@ -12,6 +12,7 @@ import pandas as pd
 from pycausalmargin.core.analysis import Analysis
 from pycausalmargin.core.errors import CausalMarginError, CausalMarginWarning, InputError, collect
 from pycausalmargin.frames.dataset import Dataset
+from pycausalmargin.inference.bootstrap import Resamples
 from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.methods import OTCI, Full, Regression
 from pycausalmargin.methods.calibrated_full import CalibratedFull
@@ -121,13 +122,17 @@ class Earlier:
 
     def _record(self, dataset: Dataset, recipe: Recipe, comparisons: tuple[Comparison, ...]) -> FitRecord:
         measure, adjust = self.stored["measure"], self.stored["glance"]["adjust"][0]
-        names = ("cov_type", *(("ties", "strata") if measure == "hazard_ratio" else ("time",)))
+        names = ("cov_type", "n_boot", *(("ties", "strata") if measure == "hazard_ratio" else ("time",)))
         given = {name: self.options[name] for name in names if name in self.options}
         analysis = Analysis(measure=measure, adjust=adjust, **given)
         wording = Wording(
             self._line("Outcome").rpartition(";")[2], self._line("Correction"), self._line("Standard errors")
         )
-        return earlier_record(dataset.study, comparisons, recipe, dataset.focal, analysis, wording)
+        record = earlier_record(dataset.study, comparisons, recipe, dataset.focal, analysis, wording)
+        if counts := re.search(r"([\d,]+) resamples; ([\d,]+) more failed", wording.errors):
+            n_drawn, n_failed = (int(count.replace(",", "")) for count in counts.groups())
+            record = replace(record, resamples=Resamples(np.empty((n_drawn, 0)), n_failed, record.parts[0].variance))
+        return record
 
     def _member(self, dataset: Dataset) -> FitRecord:
         """No weights were stored for the fits of a container, so the method runs again."""

@@ -179,8 +179,8 @@ kind("cox_curve", StandardisedCurve, parts=attributes("weighted", "models", "arm
 # What the first R releases left out of their results
 kind("transport_on_demand", earlier_designs.TransportOnDemand)
 kind(
-    "earlier_measure", earlier_effects.EarlierMeasure, earlier_effects.worded, attributes("measure", "description", "label"),
-    subclasses=True,
+    "earlier_measure", earlier_effects.EarlierMeasure, earlier_effects.worded,
+    attributes("measure", "description", "label"), subclasses=True,
 )  # fmt: skip
 
 _WARNINGS = {name: own for name, own in vars(errors).items() if isinstance(own, type) and issubclass(own, Warning)}

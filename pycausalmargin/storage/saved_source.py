@@ -57,7 +57,7 @@ class SavedSource(Source):
         return cls(
             table,
             variables,
-            {name: text for name, text in getattr(source, "labels", dict)().items() if name in columns},
+            {name: text for name, text in source.labels().items() if name in columns},
         )
 
     @cached_property

@@ -18,10 +18,12 @@ Those of \verb{ipw}, and:
 }
 \section{Objective}{
 Each arm's outcome model is averaged over the target, and the normalised weighted mean of its residuals is added. The
-model is linear, or logistic for a binary outcome.
+model is linear, logistic for a binary outcome, or Poisson for a rate. A survival outcome gets
+the doubly robust curve, with proportional hazards for the event and for
+censoring.
 }
 \section{Estimands}{
-ATT, ATC and ATE, for two or more arms and numeric or binary outcomes.
+ATT, ATC and ATE, for two or more arms.
 }
 \section{Standard errors}{
 The stacked sandwich over both models. Cross-fitted parts are held fixed.
@@ -30,7 +32,9 @@ The stacked sandwich over both models. Cross-fitted parts are held fixed.
 None beyond the general ones.
 }
 \section{Differences from the paper and from R}{
-The weights on the residuals are normalised in each arm.
+The weights on the residuals are normalised in each arm. Survival models are fitted in each arm, so risks differ from
+those of \verb{riskRegression::ate} with pooled Cox models: on the stored cases, their differences agree within a quarter of
+a standard error.
 }
 \value{A description to give as \code{method} to \code{\link{att}} and its kin.}
 \references{

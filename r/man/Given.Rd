@@ -20,6 +20,7 @@ an arm, is unmatched.
 }
 \section{Estimands}{
 Any, for arms or a dose. You vouch that the weights serve the estimand. Sets serve the ATT, ATC and ATE.
+A row of the target population with a weight of zero, as after a caliper, leaves the population, and the summary says so.
 }
 \section{Standard errors}{
 The weights are held fixed, and sets are clusters. There is no bootstrap, since nothing can be refitted.
@@ -28,7 +29,7 @@ The weights are held fixed, and sets are clusters. There is no bootstrap, since 
 None beyond the general ones.
 }
 \section{Differences from the paper and from R}{
-With MatchIt's \verb{subclass} the numbers equal those of \verb{lm} with \verb{vcovCL}.
+With MatchIt's \verb{subclass} as the sets, the numbers equal those of \verb{lm} with \verb{vcovCL}.
 }
 \value{A description to give as \code{method} to \code{\link{att}} and its kin.}
 \references{

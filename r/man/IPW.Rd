@@ -10,13 +10,13 @@ When a logistic model of the treatment is credible, or as the familiar baseline.
 \arguments{\item{\dots}{The options below, by name.}}
 \section{Options}{
 \describe{
-  \item{\verb{scores}}{A column with the chance of the treated arm. Default: none.}
-  \item{\verb{classifier}}{A scikit-learn classifier, cross-fitted on standardised covariates. Default: none.}
+  \item{\verb{scores}}{A column with the propensity score of the treated arm. Default: none.}
+  \item{\verb{classifier}}{A scikit-learn classifier, cross-fitted. It gets shuffled rows of a data frame with the covariates by name, in their own units. Default: none.}
   \item{\verb{folds}}{For cross-fitting. Default: 5.}
 }
 }
 \section{Objective}{
-Each row's weight is the target's tilting function over its fitted chance of the arm received, from an unpenalised
+Each row's weight is the target's tilting function over its propensity score for the arm received, from an unpenalised
 logistic or multinomial model. A dose uses a linear normal model with stabilised weights.
 }
 \section{Estimands}{

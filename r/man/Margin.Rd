@@ -11,7 +11,7 @@ margin does not guarantee balance or overlap, so read the warnings.
 \usage{Margin(...)}
 \arguments{\item{\dots}{The options below, by name.}}
 \section{Options}{
-Loose options go to the second step. These go in \verb{overlap=Margin(...)}, which also works with any other method.
+Options given to the call go to the second step. These go in \verb{overlap=Margin(...)}, which also works with any other method.
 
 \describe{
   \item{\verb{kernel}}{\verb{"rbf"} has gamma equal to one over the number of terms; with the squared hinge it uses 300 landmarks. Default: \verb{"linear"}.}
@@ -41,10 +41,11 @@ weights of the sets. A hazard ratio within sets and Rosenbaum's bounds use the s
 \section{Estimands}{
 ATT, ATC and ATE, and doses. The ATE is that of the margin. For the ATT all treated rows stay, and controls are dropped
 only beyond both the band and the lowest treated score; the ATC mirrors this. Many arms are compared in pairs. The
-default hazard ratio is within matched sets, as in the paper, and is the same kind of ratio for every estimand.
+default hazard ratio is marginal, from doubly robust curves. The paper's ratio
+within matched sets is printed beneath it, and \verb{hazard="within_sets"} makes that the result.
 }
 \section{Standard errors}{
-Those of the second step, conditional on the margin. Numeric and binary outcomes are corrected by an outcome model,
+Those of the second step, conditional on the margin. The estimate is corrected by an outcome model,
 since no selection rule removes nonlinear confounding.
 }
 \section{Size limits}{

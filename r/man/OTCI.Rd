@@ -79,7 +79,45 @@ that is cheap is nearly exact, and balance that is dear gives way. Two rules the
 }
 
 Products are balanced only loosely, so strong confounding by a square or a product can still bring a warning. The outcome
-model corrects the estimate for it. To balance such a term in the weights, put it in the formula.
+model corrects the estimate for it. To balance such a term in the weights, put it in the formula. Where overlap is very
+poor, calibration can cost accuracy, as on the paper's Gaussian setting with a mean of 1.2. Compare \verb{calibrate=FALSE}.
+
+### Balance on real data
+
+\verb{python benchmarks/weights.py real clean --reps 60} gives these figures. Each cell has the largest standardised
+difference, the largest Kolmogorov-Smirnov distance, and the least effective size of a reweighted arm. The defaults were
+chosen on nsw, nsw_cps, lalonde, nhefs and rotterdam. The others come from lifelines and statsmodels, and were not.
+
+\describe{
+  \item{nsw}{Estimand: ATT. Default: 0.006, 0.05, 189. calibrate=False: 0.124, 0.07, 167. Energy: 0.019, 0.04, 130.}
+  \item{nsw_cps}{Estimand: ATT. Default: 0.008, 0.14, 133. calibrate=False: 0.139, 0.26, 144. Energy: 0.006, 0.16, 103.}
+  \item{lalonde}{Estimand: ATT. Default: 0.041, 0.17, 50. calibrate=False: 0.211, 0.26, 46. Energy: 0.040, 0.21, 43.}
+  \item{nhefs}{Estimand: ATT. Default: 0.009, 0.04, 534. calibrate=False: 0.119, 0.09, 389. Energy: 0.008, 0.04, 516.}
+  \item{rotterdam, hormon}{Estimand: ATT. Default: 0.004, 0.03, 509. calibrate=False: 0.200, 0.25, 511. Energy: 0.003, 0.07, 417.}
+  \item{rotterdam, chemo}{Estimand: ATT. Default: 0.027, 0.13, 94. calibrate=False: 0.252, 0.58, 475. Energy: 0.013, 0.24, 164.}
+  \item{the same, node-positive}{Estimand: ATT. Default: 0.027, 0.13, 87. calibrate=False: 0.235, 0.24, 94. Energy: 0.032, 0.12, 70.}
+  \item{gbsg2}{Estimand: ATT. Default: 0.010, 0.05, 250. calibrate=False: 0.124, 0.11, 212. Energy: 0.036, 0.06, 225.}
+  \item{rossi}{Estimand: ATT. Default: 0.036, 0.08, 49. calibrate=False: 0.425, 0.24, 80. Energy: 0.083, 0.11, 49.}
+  \item{fair}{Estimand: ATT. Default: 0.001, 0.02, 2,387. calibrate=False: 0.024, 0.01, 1,900. Energy: 0.004, 0.01, 1,811.}
+  \item{randhie}{Estimand: ATT. Default: 0.003, 0.36, 2,668. calibrate=False: 0.049, 0.31, 10,655. Energy: 0.000, 0.19, 835.}
+  \item{anes96}{Estimand: ATT. Default: 0.025, 0.10, 91. calibrate=False: 0.251, 0.16, 114. Energy: 0.028, 0.15, 85.}
+  \item{nsw}{Estimand: ATE. Default: 0.008, 0.04, 162. calibrate=False: 0.036, 0.04, 153. Energy: 0.012, 0.03, 135.}
+  \item{lalonde}{Estimand: ATE. Default: 0.022, 0.16, 35. calibrate=False: 0.482, 0.30, 60. Energy: 0.117, 0.22, 48.}
+  \item{nhefs}{Estimand: ATE. Default: 0.006, 0.03, 305. calibrate=False: 0.141, 0.08, 296. Energy: 0.007, 0.04, 295.}
+  \item{rotterdam, hormon}{Estimand: ATE. Default: 0.018, 0.48, 88. calibrate=False: 0.184, 0.50, 92. Energy: 0.015, 0.31, 75.}
+  \item{rotterdam, chemo}{Estimand: ATE. Default: 0.018, 0.50, 57. calibrate=False: 0.504, 0.58, 142. Energy: 0.062, 0.39, 64.}
+  \item{the same, node-positive}{Estimand: ATE. Default: 0.020, 0.13, 52. calibrate=False: 0.604, 0.27, 133. Energy: 0.071, 0.13, 72.}
+  \item{gbsg2}{Estimand: ATE. Default: 0.004, 0.04, 187. calibrate=False: 0.049, 0.09, 170. Energy: 0.016, 0.07, 179.}
+  \item{rossi}{Estimand: ATE. Default: 0.016, 0.05, 100. calibrate=False: 0.312, 0.18, 122. Energy: 0.029, 0.05, 92.}
+  \item{fair}{Estimand: ATE. Default: 0.001, 0.01, 2,734. calibrate=False: 0.014, 0.01, 2,515. Energy: 0.001, 0.00, 2,424.}
+  \item{randhie}{Estimand: ATE. Default: 0.003, 0.16, 2,689. calibrate=False: 0.027, 0.26, 4,199. Energy: 0.001, 0.08, 1,541.}
+  \item{anes96}{Estimand: ATE. Default: 0.018, 0.05, 133. calibrate=False: 0.388, 0.16, 193. Energy: 0.029, 0.13, 136.}
+}
+
+For the ATT of chemo, energy balancing gets its larger size from node-negative controls, whom the default leaves out.
+Balanced means do not show overlap: where the Kolmogorov-Smirnov distance stays large, part of the target has no
+counterpart. In 720 simulated designs with good overlap (200 to 2,000 rows, 5 to 30 columns, two or three arms, the three
+estimands), 1\% had a warning, and no standardised difference was over 0.05.
 
 ### Sampling weights
 
@@ -108,6 +146,19 @@ Blocks share threads in one process. \verb{n_jobs} spreads them over processes, 
 
 \preformatted{    with dask.distributed.Client(), joblib.parallel_config(backend="dask"):
         fit = cm.att("y ~ treat | .", data, n_jobs=-1)}
+
+\verb{python benchmarks/weights.py blocks growth} times whole default calls, in CPU seconds on one thread, on one draw each.
+"Exact" is \verb{solver="sparse"}.
+
+\describe{
+  \item{Linear, 10 columns, ATT}{Rows: 100,000. Blocks: error (SE), time: 0.0056 (0.00864), 1.7. Exact: error (SE), time: 0.0153 (0.00850), 8.1.}
+  \item{Linear, 10 columns, ATE}{Rows: 50,000. Blocks: error (SE), time: 0.0083 (0.01211), 2.4. Exact: error (SE), time: 0.0156 (0.01224), 6.9.}
+  \item{Linear, 100 columns, ATT}{Rows: 25,000. Blocks: error (SE), time: 0.0109 (0.02236), 1.7. Exact: error (SE), time: 0.0216 (0.02194), 5.5.}
+  \item{Registry, ATT}{Rows: 100,000. Blocks: error (SE), time: -0.0052 (0.00879), 2.7. Exact: error (SE), time: -0.0076 (0.00872), 4.0.}
+  \item{Slanted, ATT}{Rows: 100,000. Blocks: error (SE), time: 0.0148 (0.00958), 3.2. Exact: error (SE), time: 0.0139 (0.00944), 6.6.}
+}
+
+From 20,000 to 200,000 rows the time grows 8.2 times with 10 columns, and 9.0 times with 100.
 
 The dense solver takes 3,000 distinct rows a group.
 }

@@ -11,19 +11,20 @@ overlap.
 \arguments{\item{\dots}{The options below, by name.}}
 \section{Options}{
 \describe{
-  \item{\verb{interactions}}{Fit each arm separately. Not used for hazard ratios or doses. Default: \verb{FALSE}.}
+  \item{\verb{interactions}}{\verb{FALSE} fits one model with a coefficient for the treatment, as \verb{lm(y ~ t + x)} does. Where the effect varies, that coefficient is neither the ATT nor the ATE, and the summary calls it a coefficient. \verb{TRUE} fits each arm's survival apart, and gives no hazard ratio. Default: By arm, except for survival and doses.}
 }
 }
 \section{Objective}{
-One linear, logistic or Cox model holds the treatment and the covariates. Predictions are averaged over the target
-population.
+A linear, logistic or Poisson model of the outcome is fitted in each arm, and its predictions are averaged over the
+target population. A survival outcome has one Cox model with the treatment and the covariates, whose curves are averaged
+in the same way.
 }
 \section{Estimands}{
-ATT, ATC and ATE, for two or more arms; doses. With one common effect, a linear model gives the same number for all
-three. Hazard ratios are conditional.
+ATT, ATC and ATE, for two or more arms; doses. Hazard ratios are conditional.
 }
 \section{Standard errors}{
-The sandwich, or for an unweighted Cox model the inverse information. \verb{cov_type="model"} gives \verb{lm}'s.
+The sandwich, or for an unweighted Cox model the inverse information. With \verb{interactions=FALSE}, \verb{cov_type="model"}
+gives \verb{lm}'s.
 }
 \section{Size limits}{
 None beyond the general ones.

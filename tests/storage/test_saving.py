@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,6 +77,24 @@ def test_a_loaded_fit_writes_the_same_report(reopened, tmp_path, monkeypatch):
     expected = fit.report(tmp_path / "a.html", methods=[]).read_text()
     forbid_fitting(monkeypatch)
     assert reopened(fit).report(tmp_path / "b.html", methods=[]).read_text() == expected
+
+
+@pytest.mark.parametrize("name", ["margin", "dose", "pooled", "subgroups"])
+def test_a_loaded_result_draws_the_same_plots(name, reopened, monkeypatch):
+    def drawn(result, kind):
+        try:
+            with np.printoptions(precision=6, suppress=True):
+                return re.sub(r"(\.\d{6})\d+", r"\1", repr(result.plot_data(kind).as_dict()))
+        except cm.CausalMarginError:
+            return None
+
+    result = CASES[name]()
+    kinds = ("balance", "distribution", "overlap", "weights", "flow", "survival", "incidence", "dose", "forest")
+    expected = {kind: drawn(result, kind) for kind in kinds}
+    loaded = reopened(result)
+    forbid_fitting(monkeypatch)
+    assert {kind: drawn(loaded, kind) for kind in kinds} == expected
+    assert expected["forest"]
 
 
 def test_only_the_columns_used_are_kept(reopened, tmp_path):

@@ -17,7 +17,7 @@ expect_whole <- function(x) {
   }
   expect_gt(nrow(table_one(x)), 1)
   expect_gt(nrow(relaxed_overlap(x)), 0)
-  expect_no_error(plot(x, "overlap"))
+  for (kind in c("overlap", "flow")) expect_s3_class(plot(x, kind), "ggplot")
   if (is.null(x[["coefficients"]])) return()
   expect_equal(max(abs(unlist(balance(x)[grep("^(diff|corr).*after", names(balance(x)))]))), x$glance$worst_imbalance)
   expect_equal(in_file(x)[c("coefficients", "vcov", "df", "nobs")], x[c("coefficients", "vcov", "df", "nobs")])
@@ -26,16 +26,16 @@ expect_whole <- function(x) {
 
 for (name in setdiff(names(earlier), c("methods", names(shown$members)))) {
   test_that(paste("the earlier result", name, "opens with its own weights and figures"), {
-    withr::local_pdf(NULL)
     expect_no_warning(expect_whole(earlier[[name]]))
   })
 }
 
 test_that("earlier results write their reports", {
-  for (x in earlier[c("survival", "margin", "dose", "subgroups")]) {
-    if (length(x$members)) x <- member(x, 1)
+  for (x in earlier[c("survival", "margin", "dose", "pooled")]) {
     expect_gt(file.size(expect_no_warning(report(x, tempfile(fileext = ".html"), methods = list()))), 5e4)
   }
+  expect_gt(file.size(expect_no_warning(report(earlier$subgroups, tempfile(fileext = ".html")))), 1e4)
+  expect_match(summary(earlier$bootstrap, "markdown")$text, "20 resamples")
   expect_match(summary(earlier$survival, "markdown")$text, "tilted")
   expect_match(summary(earlier$margin, "markdown")$text, "within matched sets")
 })
@@ -103,8 +103,7 @@ test_that("earlier subgroups, imputations and comparisons open", {
     expect_equal(vcov(in_file(earlier[[name]])), vcov(earlier[[name]]))
     expect_gt(nrow(balance(earlier[[name]])), 1)
   }
-  withr::local_pdf(NULL)
-  expect_no_warning(plot(earlier$methods))
+  expect_s3_class(expect_no_warning(plot(earlier$methods)), "ggplot")
 })
 
 test_that("a result's tables come from its record, with no refit", {
@@ -119,9 +118,10 @@ test_that("a result's tables come from its record, with no refit", {
     member(ate(pgr ~ I(nodes > 0) | age * size, list(data, transform(data, age = age + pid %% 3)), "full", by = "meno"), 2),
     estimate(design(hormon ~ age + nodes, data, method = "margin"), log1p(pgr)),
     ate(Surv(tstart, dtime, death) ~ hormon | age, survSplit(Surv(dtime, death) ~ ., data, cut = 2000), "ipw", id = "pid"),
+    estimate(design(hormon ~ age, list(data, transform(data, age = age + pid %% 3)), method = "ipw"), log1p(pgr)),
     dose_response(pgr ~ splines::ns(age, 2) | size, data, "ipw")
   ))
-  show <- function(x) list(summary(x, "markdown")$text, balance(x), if (is.null(x$members)) matched_data(x))
+  show <- function(x) list(summary(x, "markdown")$text, balance(x), table_one(x), if (is.null(x$members)) matched_data(x))
   expected <- lapply(results, show)
   fitted <- calls
   forget()
@@ -134,6 +134,11 @@ test_that("a record holds no copy of the covariates, and notices other data", {
   data <- as.data.frame(matrix(sin(seq_len(2000 * 40)^2), 2000))
   fit <- quietly(att(V1 ~ I(V2 > 0) | ., data, "ipw"))
   expect_lt(object.size(fit$record), object.size(data) / 3)
+  codes <- data.frame(y = data$V1, t = data$V2 > 0, age = data$V3, site = factor(seq_len(2000) %/% 16))
+  sparse <- quietly(att(y ~ t | age + site, codes, "ipw", overlap = "crump"))
+  expected <- balance(sparse)
+  forget()
+  expect_equal(balance(sparse), expected)
   fit$job$packed[[1]]$variables$V3$data[1] <- 5
   expect_error(balance(fit), "not those that it was fitted to")
   fit$format_version <- 4L
