@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix
 from pycausalmargin.core.covariates import Covariates
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import InputError, UnsupportedError
@@ -16,7 +16,7 @@ from pycausalmargin.core.weighting import Weighting
 from pycausalmargin.models.augmentation import Prediction, augmented_means, predict_arm, weighted_means
 from pycausalmargin.models.flexible import fit_flexible
 from pycausalmargin.models.hazards import HazardLearner, flexible_hazard, linear_hazard
-from pycausalmargin.models.learners import cross_fit
+from pycausalmargin.models.learners import CrossFit
 from pycausalmargin.models.regression import Regression, fit_linear
 from pycausalmargin.models.training_rows import draw_population, fold_units, order_with_outcome, training_order
 
@@ -144,7 +144,7 @@ class FlexibleCorrection(LinearCorrection):
 
 @dataclass(frozen=True)
 class CrossFittedCorrection(Correction):
-    """A user's scikit-learn estimator, in each arm."""
+    """A user's scikit-learn estimator, in each arm or with the dose as one more column."""
 
     description: ClassVar = "a cross-fitted outcome model"
     is_applied: ClassVar = True
@@ -152,24 +152,21 @@ class CrossFittedCorrection(Correction):
     learner: Any
     n_folds: int = 5
 
-    def arm_means(self, weighted: WeightedSample) -> Estimate:
-        """Predict each row from the other folds."""
+    def fit(self, ordered: Study, training: Mask) -> CrossFit:
+        """Train on some rows of a sample that is in a canonical order."""
         from sklearn.base import is_classifier
 
-        sample, shares = weighted.sample, weighted.shares
-        if is_classifier(self.learner) and sample.observed.link != "logit":
-            raise InputError(f"The learner is a classifier, but {sample.observed.name} is not binary. Use a regressor.")
-        order = order_with_outcome(sample)
-        ordered, predictions = sample.take(order), {}
+        outcome = ordered.observed
+        if is_classifier(self.learner) and outcome.link != "logit":
+            raise InputError(f"The learner is a classifier, but {outcome.name} is not binary. Use a regressor.")
+        return CrossFit(self.learner, ordered, outcome.values, training, self.n_folds, with_dose=not ordered.arms)
+
+    def arm_means(self, weighted: WeightedSample) -> Estimate:
+        """Predict each row from the other folds."""
+        sample, shares, order = weighted.sample, weighted.shares, order_with_outcome(weighted.sample)
+        ordered, places, predictions = sample.take(order), np.argsort(order), {}
         for arm in weighted.modelled_arms:
-            values: Vector = np.empty(len(sample))
-            values[order] = cross_fit(
-                self.learner,
-                ordered,
-                ordered.observed.values,
-                ordered.in_arm[arm] & weighted.has_outcome[order],
-                self.n_folds,
-            )[-1]
+            values = self.fit(ordered, ordered.in_arm[arm] & weighted.has_outcome[order]).predict(places)[-1]
             predictions[arm] = Prediction.held_fixed(values, sample.observed.values, shares[arm])
         return augmented_means(weighted, predictions)
 

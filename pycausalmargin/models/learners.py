@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
 from pycausalmargin.core.errors import DataError, InputError
 from pycausalmargin.core.study import Study
 
@@ -19,36 +19,58 @@ def check_learner(name: str, value: Any, needs: str) -> Any:
     return value
 
 
-def cross_fit(learner: Any, sample: Study, y: Vector, training: Mask, n_folds: int) -> Matrix:
-    """Predict every row, in a canonical order, from the ``training`` rows of the other folds.
+class CrossFit:
+    """A copy of the learner for each fold, trained on the ``training`` rows of the other folds.
 
-    The learner gets shuffled rows of a data frame with the covariates in their own units. Returns a row for each
-    class, or one row for a regressor. Unset random states take the study's seed.
+    The sample is in a canonical order. The learner gets shuffled rows of a data frame with the covariates in their
+    own units, and after them a dose. Unset random states take the study's seed.
     """
-    from sklearn.base import clone, is_classifier
 
-    x, folds = _frame(sample), sample.sampling_design.folds(n_folds, sample.seed)
-    shuffled = np.random.default_rng([sample.seed, 1]).permutation(len(y))
-    n_classes = len(np.unique(y)) if is_classifier(learner) else 1
-    seeds = {key: sample.seed for key, v in learner.get_params().items() if key.endswith("random_state") and v is None}
-    predictions = np.empty((n_classes, len(y)))
-    for test in folds == np.unique(folds)[:, None]:
-        rows = shuffled[(training & ~test)[shuffled]]
-        if not len(rows) or (n_classes > 1 and len(np.unique(y[rows])) < n_classes):
-            raise DataError("An arm or outcome level is too rare to appear in every training fold. Use no learner.")
-        weights = {_weight_argument(learner): sample.sampling[rows]} if sample.is_weighted else {}
-        model = clone(learner).set_params(**seeds).fit(x.iloc[rows], y[rows], **weights)
-        predictions[:, test] = model.predict_proba(x[test]).T if is_classifier(learner) else model.predict(x[test])
-    return predictions
+    def __init__(
+        self, learner: Any, sample: Study, y: Vector, training: Mask, n_folds: int, *, with_dose: bool = False
+    ) -> None:
+        from sklearn.base import clone, is_classifier
+
+        self._x, self._folds = _frame(sample, with_dose), sample.sampling_design.folds(n_folds, sample.seed)
+        self._is_classifier, self._models = is_classifier(learner), {}
+        self._n_classes = len(np.unique(y)) if self._is_classifier else 1
+        shuffled = np.random.default_rng([sample.seed, 1]).permutation(len(y))
+        unset = [key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None]
+        seeded = clone(learner).set_params(**dict.fromkeys(unset, sample.seed))
+        for fold in np.unique(self._folds):
+            rows = shuffled[(training & (self._folds != fold))[shuffled]]
+            if len(np.unique(y[rows])) < self._n_classes:
+                raise DataError("An arm or outcome level is too rare to appear in every training fold. Use no learner.")
+            weights = {_weight_argument(learner): sample.sampling[rows]} if sample.is_weighted else {}
+            self._models[fold] = clone(seeded).fit(self._x.iloc[rows], y[rows], **weights)
+
+    def predict(self, rows: Index, dose: float | None = None) -> Matrix:
+        """Predict rows, at their own dose or at ``dose``, by the copies that never saw them.
+
+        Returns a row for each class, or one row for a regressor.
+        """
+        x, predictions = self._x.iloc[rows], np.empty((self._n_classes, len(rows)))
+        x = x if dose is None else x.assign(**{x.columns[-1]: dose})
+        for fold, model in self._models.items():
+            if (own := self._folds[rows] == fold).any():
+                predictions[:, own] = model.predict_proba(x[own]).T if self._is_classifier else model.predict(x[own])
+        return predictions
 
 
-def _frame(sample: Study) -> Any:
+def cross_fit(learner: Any, sample: Study, y: Vector, training: Mask, n_folds: int) -> Matrix:
+    """`CrossFit.predict` of every row."""
+    return CrossFit(learner, sample, y, training, n_folds).predict(np.arange(len(y)))
+
+
+def _frame(sample: Study, with_dose: bool) -> Any:
     """The covariates by name. A factor's level ``stage[II]`` is called ``stage_II``."""
     import pandas as pd
 
-    names = [_REFUSED_IN_NAMES.sub("_", name.removesuffix("]")) for name in sample.covariates.names]
+    given = [*sample.covariates.names, *[sample.treatment_name] * with_dose]
+    names = [_REFUSED_IN_NAMES.sub("_", name.removesuffix("]")) for name in given]
     unique = [f"{name}_{at}" if name in names[:at] else name for at, name in enumerate(names)]
-    return pd.DataFrame(sample.covariates.values, columns=unique)
+    values = sample.covariates.values
+    return pd.DataFrame(np.column_stack([values, sample.treatment]) if with_dose else values, columns=unique)
 
 
 def _weight_argument(learner: Any) -> str:

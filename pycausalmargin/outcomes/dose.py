@@ -8,11 +8,11 @@ from pycausalmargin.core.arrays import Matrix, Vector, gram
 from pycausalmargin.core.effect import Estimate
 from pycausalmargin.core.errors import ConvergenceError
 from pycausalmargin.core.weighted_sample import WeightedSample
-from pycausalmargin.models.corrections import Correction
+from pycausalmargin.models.corrections import Correction, CrossFittedCorrection
 from pycausalmargin.models.glm import fit_glm, inverse_link
 from pycausalmargin.models.regression import pooled_variance_excess
 from pycausalmargin.outcomes.dose_basis import DoseBasis, check_doses, dose_names
-from pycausalmargin.outcomes.dose_model import AverageCurve, OutcomeModel
+from pycausalmargin.outcomes.dose_model import AverageCurve, LearnedModel, OutcomeModel
 from pycausalmargin.outcomes.effect import Effect
 
 
@@ -65,8 +65,12 @@ def _project(columns: Matrix, y: Vector, weights: Vector, link: str) -> tuple[Ve
 def _doubly_robust(weighted: WeightedSample, basis: DoseBasis, link: str, correction: Correction) -> Estimate:
     """Project the weighted residual plus the model's average at each row's dose (Kennedy et al. 2017)."""
     sample, full = weighted.sample, weighted.weights
-    columns, model = basis(sample.treatment), OutcomeModel(weighted, basis, correction)
-    curve = AverageCurve(model)
+    model = (
+        LearnedModel(weighted, basis, correction)
+        if isinstance(correction, CrossFittedCorrection)
+        else OutcomeModel(weighted, basis, correction)
+    )
+    columns, curve = basis(sample.treatment), AverageCurve(model)
     residual = sample.observed.values - model.fitted
     # A weighted regression of the residuals stands for weight times residual, as a Hajek mean stands for a
     # Horvitz-Thompson one: the limit is the same, but no single weight can run away with the curve.
@@ -75,8 +79,10 @@ def _doubly_robust(weighted: WeightedSample, basis: DoseBasis, link: str, correc
 
     on_grid = curve.onto_grid(columns, loadings)
     direct = trend_loadings @ (columns.T @ loadings)
-    implied, bias = model.propagate(curve.gradients @ on_grid, -direct)
     influence = loadings * left[:, None] + curve.influence(on_grid) + direct * residual[:, None]
+    if isinstance(model, LearnedModel):
+        return Estimate(coef, influence, direct * residual[:, None])
+    implied, bias = model.propagate(curve.gradients @ on_grid, -direct)
     influence[model.rows] += implied * residual[model.rows, None]
     if model.is_flexible:
         bias += pooled_variance_excess(direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows])

@@ -4,12 +4,12 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, snap, sum_by
 from pycausalmargin.core.weighted_sample import WeightedSample
-from pycausalmargin.models.corrections import Correction
-from pycausalmargin.models.training_rows import draw_population
+from pycausalmargin.models.corrections import Correction, CrossFittedCorrection
+from pycausalmargin.models.training_rows import draw_population, order_with_outcome
 from pycausalmargin.outcomes.dose_basis import DoseBasis
 
 _GRID_DOSES = 15
-_AVERAGED_ROWS, _AVERAGED_ROWS_IF_FLEXIBLE = 20_000, 300
+_AVERAGED_ROWS, _AVERAGED_ROWS_IF_LEARNED, _AVERAGED_ROWS_IF_FLEXIBLE = 20_000, 2_000, 300
 
 
 class OutcomeModel:
@@ -50,6 +50,21 @@ class OutcomeModel:
         return self.fit.propagate(gradient, loadings[self.rows])
 
 
+class LearnedModel:
+    """A user's cross-fitted learner. Its error is of second order, so it has no coefficients to carry influence."""
+
+    def __init__(self, weighted: WeightedSample, basis: DoseBasis, correction: CrossFittedCorrection) -> None:
+        self.sample, self.basis, order = weighted.sample, basis, order_with_outcome(weighted.sample)
+        self._fit = correction.fit(self.sample.take(order), weighted.has_outcome[order])
+        self._places = np.argsort(order)
+        self.drawn = draw_population(self.sample, np.ones(len(order)), _AVERAGED_ROWS_IF_LEARNED)
+        self.fitted = self._fit.predict(self._places)[-1]
+
+    def at_dose(self, dose: float, rows: Index, shares: Vector) -> tuple[Vector, Matrix]:
+        """Predict some rows at one dose."""
+        return self._fit.predict(self._places[rows], dose)[-1], np.zeros((0, 1))
+
+
 class AverageCurve:
     """The model's average at each dose: ``values`` on a grid, with their ``gradients`` in its coefficients.
 
@@ -57,7 +72,7 @@ class AverageCurve:
     doses the curve follows the dose's own terms exactly, and the rest linearly.
     """
 
-    def __init__(self, model: OutcomeModel) -> None:
+    def __init__(self, model: OutcomeModel | LearnedModel) -> None:
         dose, drawn, self.model = model.sample.treatment, model.drawn, model
         self.shares = model.sample.shares
         self.drawn_shares = self.shares[drawn] / self.shares[drawn].sum()
