@@ -39,12 +39,13 @@ class Prediction:
         """From cross-fitted predictions, whose own error is of second order."""
         return cls(values + share @ (y - values), share)
 
-    def extra_variance(self, residual: Vector, sampling: Vector) -> float:
+    def extra_variance(self, residual: Vector, sample: Study) -> float:
         """What a penalised model adds to the variance beyond its influence values."""
         if not self.posterior_variance > 0:
             return 0.0
         total_weights = (self.residual_weights + self.implied)[:, None]
-        return self.posterior_variance + pooled_variance_excess(total_weights, residual, sampling)[0, 0]
+        excess = pooled_variance_excess(total_weights, residual, sample.sampling, sample.sampling_design)
+        return self.posterior_variance + excess[0, 0]
 
 
 def predict_arm(
@@ -113,6 +114,6 @@ def augmented_means(weighted: WeightedSample, predictions: dict[int, Prediction]
         slopes[:, arm] = prediction.residual_weights * residual
         in_population[:, arm] = population * (prediction.values - means[arm])
         influence[:, arm] = slopes[:, arm] + in_population[:, arm] + prediction.through_model
-        extra[arm] = prediction.extra_variance(residual, sample.sampling)
+        extra[arm] = prediction.extra_variance(residual, sample)
     extra_cov = np.diag(extra) + lone_row_variance(sample, y - plain[sample.treatment])
     return Estimate(means, influence, slopes, extra_cov, population_slopes=in_population)

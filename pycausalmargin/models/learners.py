@@ -69,7 +69,7 @@ def _frame(sample: Study, with_dose: bool) -> Any:
     given = [*sample.covariates.names, *[sample.treatment_name] * with_dose]
     names = [_REFUSED_IN_NAMES.sub("_", name.removesuffix("]")) for name in given]
     unique = [f"{name}_{at}" if name in names[:at] else name for at, name in enumerate(names)]
-    values = sample.covariates.values
+    values = sample.covariates.densified("A scikit-learn estimator").values
     return pd.DataFrame(np.column_stack([values, sample.treatment]) if with_dose else values, columns=unique)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, gram
 from pycausalmargin.core.covariates import independent_columns
+from pycausalmargin.core.sampling import SamplingDesign
 from pycausalmargin.models.glm import fit_glm, inverse_link
 
 
@@ -108,13 +109,15 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
     return Regression(features, training, weights, fitted, y - fitted, coef, inverse, 0 * coef, 0.0, 0 * y, link)
 
 
-def pooled_variance_excess(weights: Matrix, residual: Vector, sampling: Vector) -> Matrix:
+def pooled_variance_excess(weights: Matrix, residual: Vector, sampling: Vector, design: SamplingDesign) -> Matrix:
     """What lifts the sandwich ``sum(weights^2 * residual^2)`` to its value under one variance for all weighted rows.
 
     The sandwich is too small whenever the few rows with large weights happen to have small residuals, so we take the
     larger of the two (Angrist and Pischke 2009, chapter 8). The sampling weights count as part of the residuals,
-    since they may depend on the outcome.
+    since they may depend on the outcome. Clusters and strata have a small-sample correction of their own.
     """
+    if not design.is_simple:
+        return np.zeros((weights.shape[1],) * 2)
     weights, residual = weights / sampling[:, None], residual * sampling
     size = np.linalg.norm(weights, axis=1)
     scales, axes = np.linalg.eigh(gram(weights, size @ residual**2 / max(size.sum(), 1e-300) - residual**2))

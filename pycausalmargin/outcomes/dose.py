@@ -85,7 +85,9 @@ def _doubly_robust(weighted: WeightedSample, basis: DoseBasis, link: str, correc
     implied, bias = model.propagate(curve.gradients @ on_grid, -direct)
     influence[model.rows] += implied * residual[model.rows, None]
     if model.is_flexible:
-        bias += pooled_variance_excess(direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows])
+        bias += pooled_variance_excess(
+            direct[model.rows] + implied, residual[model.rows], sample.sampling[model.rows], sample.sampling_design
+        )
     else:  # this model is fitted with the weights, so they act through it too
         direct += implied
     model_cov = _classical_cov(direct, residual, full, len(model.fit.coef)) if model.is_additive else None

@@ -49,10 +49,15 @@ class EffectBy(Estimates):
             for name, own in modifiers.profiles()
         }
 
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """The columns that have a `profile`."""
+        return tuple(self._profiles)
+
     def _covariate(self, covariate: str | None) -> str:
         if not self._profiles:
             raise UnsupportedError("Each variable here mixes several columns. Write products as a * b, not I(a * b).")
-        return check_choice("covariate", covariate or next(iter(self._profiles)), tuple(self._profiles))
+        return check_choice("covariate", covariate or self.covariates[0], self.covariates)
 
     def profile(self, covariate: str | None = None, alpha: float = 0.05) -> Table:
         """The projected effect at values of one covariate, by default the first, averaged over the others."""
@@ -103,7 +108,7 @@ def _refuse_without_scores(record: FitRecord, part: ComparisonResult) -> None:
     if not record.recipe.method.has_weights or part.effect.estimate.population_slopes is None:
         raise UnsupportedError(
             'effect_by() needs doubly robust scores, from weights and an outcome model. Fit with adjust="flexible", '
-            "and a method that gives weights and has no model of its own."
+            "and a method that gives weights and has no model of its own. A result saved without them needs a refit."
         )
     if record.analysis.cov_type == "bootstrap":
         raise UnsupportedError("effect_by() has no bootstrap. Fit without cov_type.")

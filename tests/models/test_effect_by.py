@@ -1,0 +1,113 @@
+"""The effect's projection on chosen terms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import pycausalmargin as cm
+from pycausalmargin.results.effect_by import EffectBy
+
+FORMULA = "y ~ t | x + u + stage"
+
+
+def effect_by(fit, terms, comparison=None):
+    return EffectBy(fit.design.dataset, fit.record, fit.scale, terms, comparison)
+
+
+def study(n=800, seed=0):
+    rng = np.random.default_rng(seed)
+    x, u = rng.normal(size=(2, n))
+    stage, t = rng.choice(["I", "II", "III"], n), rng.binomial(1, expit(0.6 * x - 0.4))
+    y = x + np.abs(u) + t * (1 + 0.5 * x + (stage == "III")) + rng.normal(size=n)
+    return pd.DataFrame({"x": x, "u": u, "stage": stage, "t": t, "y": y, "w": rng.uniform(1, 3, n)})
+
+
+def test_it_is_the_regression_of_the_textbook_scores():
+    data = study()
+    found = effect_by(cm.ate("y ~ t | x + u", data, "aipw", cov_type="HC0"), "x")
+    z, scores = sm.add_constant(data[["x", "u"]]), 0
+    chance = sm.Logit(data.t, z).fit(disp=False).predict()
+    for sign, weights in ((1, data.t / chance), (-1, (1 - data.t) / (1 - chance))):
+        fitted = sm.OLS(data.y[weights > 0], z[weights > 0]).fit().predict(z)
+        fitted += np.average(data.y - fitted, weights=weights)
+        scores += sign * (fitted + weights / weights.mean() * (data.y - fitted))
+    expected = sm.OLS(scores, z[["const", "x"]]).fit(cov_type="HC3")
+    np.testing.assert_allclose(found.params, expected.params, rtol=1e-6)
+    # Ours adds the outcome model's influence on the average, which a nearly centred x hardly feels.
+    assert found.bse["x"] == pytest.approx(expected.bse["x"], rel=1e-6)
+
+
+@pytest.mark.parametrize("verb", [cm.att, cm.ate])
+def test_levels_average_to_the_fit_under_sampling_weights(verb):
+    data = study()
+    fit = verb(FORMULA, data, sampling_weights="w")
+    found = effect_by(fit, "stage")
+    sizes = (data.w * (data.t if verb is cm.att else 1)).groupby(data.stage).sum()
+    assert list(found.params.index) == ["Intercept", "stage[II]", "stage[III]"]
+    assert np.average(found.profile().estimate, weights=sizes) == pytest.approx(fit.params.iloc[0])
+
+
+def test_copies_of_a_row_in_one_cluster_add_no_precision():
+    data = study(400).assign(person=np.arange(400))
+    once = effect_by(cm.ate(FORMULA, data, "aipw"), "x")
+    thrice = effect_by(cm.ate(FORMULA, pd.concat([data] * 3, ignore_index=True), "aipw", cluster="person"), "x")
+    np.testing.assert_allclose(thrice.params, once.params)
+    np.testing.assert_allclose(thrice.bse, once.bse, rtol=0.02)  # leverage is corrected differently
+
+
+def test_intervals_cover_and_the_test_tells_a_modifier_from_noise():
+    fits = [cm.att(FORMULA, study(500, seed)) for seed in range(30)]
+    found = [effect_by(fit, "x + stage") for fit in fits]
+    z = np.array([(each.params - [1, 0.5, 0, 1]) / each.bse for each in found])
+    assert np.abs(z.mean(axis=0)).max() < 3 / np.sqrt(30)
+    assert 0.75 < z.std() < 1.2
+    assert np.mean([each.test.pvalue < 0.05 for each in found]) > 0.8
+    assert np.mean([effect_by(fit, "u").test.pvalue < 0.05 for fit in fits]) < 0.2
+
+
+def test_profiles_and_plots_average_over_the_other_terms():
+    data = study()
+    found = effect_by(cm.ate(FORMULA, data), "x * stage + I(x^2)")
+    b, profile, shares = found.params, found.profile("x"), data.stage.value_counts(normalize=True)
+    x = profile.value.to_numpy()
+    levels = sum(shares[level] * (b[f"stage[{level}]"] + b[f"x:stage[{level}]"] * x) for level in ("II", "III"))
+    np.testing.assert_allclose(profile.estimate, b["Intercept"] + b["x"] * x + b["I(x^2)"] * x**2 + levels)
+    np.testing.assert_allclose(found.plot().lines[0].get_ydata(), profile.estimate)
+    assert found.plot_data("stage").y.labels == ["stage = I", "stage = II", "stage = III"]
+    assert f"on {len(b) - 1} and" in str(found)
+
+
+def test_several_arms_need_a_comparison():
+    fit = cm.ate("y ~ stage | x + u + t", study())
+    with pytest.raises(cm.InputError, match="comparison="):
+        effect_by(fit, "t")
+    assert effect_by(fit, "t", "III vs I").params["t"] == pytest.approx(1, abs=0.6)  # three standard errors
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "terms", "message"),
+    [
+        (FORMULA, {"adjust": "none"}, "x", "doubly robust scores"),
+        (FORMULA, {"method": "regression"}, "x", "doubly robust scores"),
+        (FORMULA, {"method": "aipw", "cov_type": "bootstrap", "n_boot": 20}, "x", "no bootstrap"),
+        ("I(y > 1) ~ t | x", {"measure": "ratio"}, "x", "projects differences"),
+        ("Surv(w, u > 0) ~ t | x", {"method": "ipw"}, "x", "numeric or binary"),
+        (FORMULA, {}, "w", "not among the fit's covariates"),
+        (FORMULA, {}, "y", "not among the fit's covariates"),
+        (FORMULA, {}, "I(x > 100)", "do not vary"),
+        (FORMULA, {}, "1", "do not vary"),
+        (FORMULA, {}, ".", "Name the terms"),
+    ],
+)
+def test_refusals(formula, options, terms, message):
+    with pytest.raises(cm.CausalMarginError, match=message):
+        effect_by(cm.att(formula, study(300), **options), terms)
+
+
+@pytest.mark.filterwarnings("ignore::pycausalmargin.CausalMarginWarning")
+def test_a_range_without_controls_is_refused():
+    data = study().assign(t=lambda d: np.where(d.x > 1.5, 1, d.t))
+    with pytest.raises(cm.DataError, match="effect there is unknown"):
+        effect_by(cm.att(FORMULA, data), "I(x > 1.5)")
