@@ -15,6 +15,8 @@ import numpy as np
 from pycausalmargin.core.errors import UnsupportedError
 from pycausalmargin.storage.arrays import pack_array, unpack_array
 
+_PLAIN = frozenset({type(None), str, int, bool})
+
 
 class Node:
     """An object as it is stored: the name of its kind, and its fields."""
@@ -103,22 +105,25 @@ class _Writer:
         self._stored: dict[Any, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
-        if value is None or type(value) in (str, int, bool):
+        if type(value) in _PLAIN:
             return value
         if type(value) is tuple:
-            return [self.encode(item) for item in value]
+            return [item if type(item) in _PLAIN else self.encode(item) for item in value]
+        if id(value) in self._stored:
+            return self._stored[id(value)][1]
         if isinstance(value, float):
             return float(value) if math.isfinite(value) else {"number": str(value)}
         if id(value) in self._stand_ins:
             return self.encode(self._stand_ins[id(value)][1])
-        if isinstance(value, np.number | np.bool_ | np.str_):
-            return self.encode(value.item())
-        if isinstance(value, list):
-            return {"list": [self.encode(item) for item in value]}
-        if type(value) not in _BY_TYPE and isinstance(value, Mapping):
-            return {"pairs": [self.encode(pair) for pair in value.items()]}
         is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
-        key = (value.ctypes.data, value.shape, value.strides, value.dtype) if is_array else id(value)
+        if not is_array and type(value) not in _BY_TYPE:
+            if isinstance(value, np.number | np.bool_ | np.str_):
+                return self.encode(value.item())
+            if isinstance(value, list):
+                return {"list": self.encode(tuple(value))}
+            if isinstance(value, Mapping):
+                return {"pairs": self.encode(tuple(value.items()))}
+        key = (value.__array_interface__["data"][0], value.shape, value.strides, value.dtype) if is_array else id(value)
         if key not in self._stored:
             self.objects.append(pack_array(value, self.arrays) if is_array else self._object(value))
             self._stored[key] = value, {"object": len(self.objects) - 1}
@@ -126,7 +131,8 @@ class _Writer:
 
     def _object(self, value: Any) -> dict[str, Any]:
         node = value if isinstance(value, Node) else self._node(value)
-        return {"kind": node.kind, "fields": {name: self.encode(part) for name, part in node.parts.items()}}
+        parts = {name: part if type(part) in _PLAIN else self.encode(part) for name, part in node.parts.items()}
+        return {"kind": node.kind, "fields": parts}
 
     def _node(self, value: Any) -> Node:
         of = value.func if isinstance(value, partial) else type(value)

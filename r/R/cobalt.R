@@ -45,9 +45,10 @@ cobalt_elements <- function(x, comparison) {
     treat <- if (length(arms) == 2) codes else factor(codes, seq_along(arms) - 1L, arms)
   }
   covariates <- lapply(packed$variables[unique(unlist(packed$terms))], column)
+  as_frame <- if (any(vapply(covariates, is.matrix, NA))) function(x) data.frame(x, check.names = FALSE) else list2DF
   sampling <- job$options[["sampling_weights"]]
   Filter(Negate(is.null), list(
-    treat = treat, covs = if (length(covariates)) data.frame(covariates, check.names = FALSE),
+    treat = treat, covs = if (length(covariates)) as_frame(covariates),
     weights = on_rows(part$weights), s.weights = if (length(sampling)) column(packed$columns[[sampling]]),
     focal = if (length(arms) > 2 && length(part$focal)) arms[part$focal + 1]
   ))

@@ -55,10 +55,15 @@ codes_for <- function(text, column, name) {
   unique(c(unname(labels[names(labels) %in% text]), if (is.character(column)) unknown))
 }
 
+columns_in <- function(expression, data) {
+  names <- all.vars(expression)
+  names[names %in% names(data)]
+}
+
 value_of <- function(expression, data, env) {
   name <- label_of(expression)
-  inputs <- intersect(all.vars(expression), names(data))
-  repeated <- intersect(inputs, names(data)[duplicated(names(data))])
+  inputs <- columns_in(expression, data)
+  repeated <- inputs[inputs %in% names(data)[duplicated(names(data))]]
   if (length(repeated)) fail("The data have several columns named '", repeated[1], "'.")
   columns <- lapply(as.list(data)[inputs], without_user_missing)
   if (is_call_to(expression, c("strata", "cluster", "offset"))) {
@@ -88,7 +93,7 @@ value_of <- function(expression, data, env) {
 
 # A call also brings the numeric columns that it reads, for Python to check for missing codes.
 evaluate <- function(expression, data, env, value = value_of(expression, data, env)) {
-  inputs <- intersect(all.vars(expression), names(data))
+  inputs <- columns_in(expression, data)
   packed <- c(pack(value, label_of(expression), as_codes = is.call(expression)), list(inputs = as.list(inputs)))
   if (!is.call(expression)) return(packed)
   is_numeric <- function(name) is.numeric(unclass(data[[name]])) && !is.factor(data[[name]]) && NCOL(data[[name]]) == 1
