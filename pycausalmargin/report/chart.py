@@ -12,7 +12,7 @@ BLUE, ORANGE, GREY, PALE, INK = "#0072B2", "#D55E00", "#8C8C8C", "#D9D9D9", "#1A
 _PALETTE = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 SHAPES = ("circle", "triangle", "square", "diamond")
 SIZE = (7.0, 4.4)  # inches
-_TICK_STEPS = (1, 2, 2.5, 5, 10)
+_TICK_STEPS = (1, 2, 5, 10)
 _RATIO_STEPS = ((1, 1.1, 1.2, 1.4, 1.6, 2, 3, 4, 5, 6, 7, 8, 9), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,))
 
 

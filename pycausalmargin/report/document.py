@@ -136,6 +136,8 @@ class Table(Renders, pd.DataFrame):  # type: ignore[misc]
 def _heading(name: str, form: str) -> str:
     """A long heading takes several lines of plain text, where a table cannot wrap."""
     text = escape(name, form)
+    if form == "html":
+        return text.replace("% CI)", "%&nbsp;CI)")
     if form != "text" or len(text) <= _HEADING_WIDTH:
         return text
     parts = re.split(r" (?=\()|(?<=,) (?=before|after)", text)

@@ -105,5 +105,5 @@ def _legend(ax: Any, handles: dict[str, list[Any]]) -> int:
     n_lines = -(-len(labels) // max(_LEGEND_WIDTH // (8 + max(map(len, labels))), 1))
     place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "ncols": -(-len(labels) // n_lines)}
     keys = [tuple(getattr(artist, "patches", [artist])[0] for artist in own[:2]) for own in handles.values()]
-    ax.legend(keys, labels, frameon=False, fontsize=8.5, columnspacing=1.2, **place)
+    ax.legend(keys, labels, frameon=False, fontsize=8.5, columnspacing=1.2, scatteryoffsets=[0.5], **place)
     return n_lines

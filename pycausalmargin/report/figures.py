@@ -68,7 +68,8 @@ def interval_parts(
     least = min((value for value in values if value > 10**-_MOST_DECIMALS), default=1)
     decimals = min(max(decimals_for(width), decimals_for(least, 1), 2 if least < 10 else 1), _MOST_DECIMALS)
     is_plain = [not (value >= _LARGEST_RATIO or 0 < value <= 10**-_MOST_DECIMALS) for value in values]
-    return [fixed(value, decimals) if plain else f"{value:.1e}" for value, plain in zip(values, is_plain, strict=True)]
+    texts = [fixed(value, decimals if value < 1000 else 0) for value in values]
+    return [text if plain else f"{value:.1e}" for text, value, plain in zip(texts, values, is_plain, strict=True)]
 
 
 def interval(estimate: float, low: float, high: float, *, is_ratio: bool = False, is_percent: bool = False) -> str:

@@ -44,6 +44,11 @@ def methods_text(accounts: Sequence[Account], inputs: Mapping[str, Sequence[str]
     return Document([Text(paragraph), *([Text("References", "subheading"), *references] if references else [])])
 
 
+def _rows_used(account: Account) -> int:
+    rows = [np.hstack([comparison.rows for comparison in plan.comparisons]) for plan in account.plans]
+    return round(np.mean([np.count_nonzero(np.bincount(own)) for own in rows]))
+
+
 def _some(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_LISTED
     return in_words([*names[:_MOST_LISTED], *([f"{rest:,} others"] if rest > 0 else [])])
@@ -72,7 +77,11 @@ class _Writer:
             contrast = f"{study.arms[focal]} versus {others}" if focal else f"{others} versus {study.arms[0]}"
             contrast = f"each pair of {in_words(study.arms)}" if len(account.places) >= len(study.arms) else contrast
             effect = f"{study.treatment_name} ({contrast}) on {study.observed.name}"
-        yield f"We estimated the effect of {effect} as the {account.scale(self.unit).wording}."
+        words = account.scale(self.unit).wording
+        if study.dose_terms is None:
+            yield f"We estimated the effect of {effect} as the {words}."
+        else:
+            yield f"We estimated a dose-response curve for {effect}, on the scale of the {words.split(' per unit')[0]}."
         if account.record.measure.correction.is_coefficient(plan.study):
             yield "The estimate is the treatment's regression coefficient, which assumes that the effect is constant."
         elif study.arms:
@@ -101,11 +110,14 @@ class _Writer:
             yield f"There were {n_rows:,} observations."
         if any(own.name.startswith("is.na(") or own.level == "(missing)" for own in plans[0].study.covariates.columns):
             yield "Missing values of covariates were represented by indicators."
+        if getattr(plans[0].study.outcome, "entry", None) is not None:
+            yield "Follow-up was left-truncated at entry."
         if plans[0].study.is_weighted:
             yield "Sampling weights were applied throughout."
 
     def _covariates(self) -> Iterator[str]:
-        yield f"The covariates were {_some(self._labels([name for own in self.inputs.values() for name in own]))}."
+        labels = self._labels([name for own in self.inputs.values() for name in own])
+        yield f"The {'covariates were' if len(labels) > 1 else 'only covariate was'} {_some(labels)}."
         forms, left = [], {term: own for term, own in self.inputs.items() if [term.strip("`")] != list(own)}
         left = {term: own for term, own in left.items() if not re.match(r"((as\.)?factor|relevel|scale|C)\(", term)}
         for form, calls in (*_TRANSFORMS.items(), ("other functions", r"[^(]*")):
@@ -135,6 +147,9 @@ class _Writer:
             yield "The weights were then calibrated, to bring the covariates closer to those of the target population."
         if capping := wording.capping(self.account):
             yield f"Weights were {capping.split(', which')[0] if len(self.accounts) > 1 else f'{capping} of them'}."
+        if (n_used := sum(map(_rows_used, self.accounts))) < sum(len(own.plan.study) for own in self.accounts):
+            where = " in at least one comparison" * (len(self.account.places) > 1)
+            yield f"This left {n_used:,} observations{where}{', on average' * self.account.is_pooled}."
         if plan.study.covariates.columns and method.has_weights:
             measure = "standardised mean differences" if plan.study.arms else "correlations with the dose"
             yield f"Balance was assessed by {measure}."
@@ -171,6 +186,8 @@ class _Writer:
                 "Observations with an outcome were weighted by the inverse of their probability of having one, which "
                 "assumes that outcomes are missing at random given the treatment and the covariates."
             )
+        if not correction.is_applied and measure.correction_wording != "none":  # as an earlier release saved it
+            yield f"The estimate was corrected with {measure.correction_wording}."
         if not isinstance(measure, FollowUpMeasure):
             if correction.is_applied:
                 use = "was corrected with" if record.recipe.method.has_weights else "came from"
@@ -179,10 +196,11 @@ class _Writer:
         is_ratio = measure.name == "hazard_ratio"
         source = self.works.cite("Fine (1999)") if analysis.hazard == "subdistribution" else ""
         if measure.is_doubly_robust and analysis.hazard in (None, "marginal", "subdistribution"):
-            model = (
-                f"with {correction.description} for the hazard" if correction.is_applied else "without an outcome model"
-            )
-            yield f"Risks over time came from a doubly robust estimator{self.works.cite('Ozenne (2020)')}, {model}."
+            if correction.is_applied:
+                estimator = f"a doubly robust estimator{self.works.cite('Ozenne (2020)')}"
+                yield f"Risks over time came from {estimator}, with {correction.description} for the hazard."
+            else:
+                yield "Risks over time came from weighted curves, without an outcome model."
             yield from [f"The hazard ratio{source} solves Cox's score equation on those curves."] * is_ratio
         elif is_ratio:
             model = measure.correction_wording if correction.is_applied else "a Cox model"
@@ -198,7 +216,7 @@ class _Writer:
             yield f"Risks over time came from {'weighted ' * record.recipe.method.has_weights}{curves} curves."
         given = {"independent": "", "covariates": " and the covariates"}.get(str(analysis.censoring))
         if given is None:
-            given = f" and {_some(self.account.names.columns_in(str(analysis.censoring)))}"
+            given = f", together with {_some(self.account.names.columns_in(str(analysis.censoring)))}"
         weighted = ", and was handled by inverse probability of censoring weights" * bool(
             given and measure.is_doubly_robust
         )

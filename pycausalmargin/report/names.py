@@ -67,7 +67,7 @@ class Names:
         """A column or a term, with labels in place of the columns' names."""
         if text in self.labels:
             return self.labels[text]
-        text = re.sub(rf"\A(?:as\.)?factor\(({_NAME})\)", r"\1", text)
+        text = re.sub(rf"(?<![\w.])(?:as\.)?factor\(({_NAME})\)", r"\1", text)
         return _TOKEN.sub(lambda found: self.labels.get(found[0].strip("`"), found[0]), text)
 
     def column(self, about: Column) -> str:

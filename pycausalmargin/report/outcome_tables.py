@@ -90,7 +90,7 @@ def round_times(account: Account, unit: TimeUnit, *, adjusted: bool) -> Vector:
     outcome = each[0][0].sample.follow_up
     start = 0 if outcome.entry is None else outcome.entry.min()
     stop = min(*map(last_time, each), np.quantile(outcome.values[outcome.status > 0], 0.98))
-    times = unit.length * round_ticks(start / unit.length, stop / unit.length, 5)
+    times = unit.length * round_ticks(start / unit.length, stop / unit.length, 6)
     own = account.record.analysis.time or ()
     others = [time for time in times if time > start and unit.shown(time) not in map(unit.shown, own)]
     return np.unique([*others, *own] or [stop])

@@ -23,7 +23,7 @@ tbody tr:nth-child(even) { background: #f4f6f8; } img { max-width: 100%; width: 
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.15rem 1rem; } dt { font-weight: 600; }
 dd { margin: 0; overflow-wrap: anywhere; } .note { color: #555; font-size: 0.85rem; }
 .reference { font-size: 0.85rem; margin: 0.3rem 0 0.3rem 1.5rem; text-indent: -1.5rem; } td { white-space: nowrap; }
-td:first-child { white-space: normal; }
+th { text-align: left; vertical-align: bottom; } td:first-child { white-space: normal; }
 .warning { border-left: 3px solid #D55E00; padding-left: 0.7rem; margin: 0.4rem 0; }
 """
 

@@ -17,6 +17,7 @@ from pycausalmargin.survival.curve import Summary
 
 _BAND_CELLS = 3_000_000
 _STEPS = 600
+_FEWEST_AT_RISK = 10
 _LIMITS = {"pointwise": "conf", "simultaneous": "band"}
 _ROW = 0.06  # the height of a row of numbers at risk, as a share of the curves' range
 
@@ -57,15 +58,14 @@ def _curves(
     if stop > outcome.values.max():
         raise DataError(f"horizon={stop:g} is past the end of follow-up, which is {outcome.values.max():g}.")
     grid = np.linspace(start, stop, _STEPS)
-    # The limits are found at some times, and between them they step where the curve does.
+    # The limits are found at some times, and between them their distance from the curve is interpolated.
     knots = np.linspace(start, stop, int(np.clip(_BAND_CELLS / len(sample) / len(main), 5, 60)))
     table = curve_table(main, replace(summary, times=knots), 0.05)
     for arm, name in enumerate(map(account.names.arm, sample.arms)):
         times, heights = _heights(main, arm, summary, grid)
-        known, sign = np.isfinite(table["estimate"][arm]), -1 if summary.is_complement else 1
-        at_knots = table["estimate"][arm, known]
-        gaps = (table[f"{_LIMITS[band]}_{end}"][arm, known] - at_knots for end in ("low", "high"))
-        ends = [np.clip(heights + np.interp(sign * heights, sign * at_knots, gap), 0, 1) for gap in gaps]
+        known = np.isfinite(table["estimate"][arm])
+        gaps = ((table[f"{_LIMITS[band]}_{end}"] - table["estimate"])[arm, known] for end in ("low", "high"))
+        ends = [np.clip(heights + np.interp(times, knots[known], gap), 0, 1) for gap in gaps]
         x, y, low, high = chart.stepped(times / unit.length, heights, *ends)
         style = {"label": name + ", adjusted" * has_crude, "colour": colour(arm)}
         layers += [chart.band(x, low, high, **style), chart.line(x, y, **style)]
@@ -85,6 +85,17 @@ def _curves(
     return Chart([*layers, *table_layers], x_axis, y_axis, caption=caption, height=SIZE[1] + 0.25 * len(sample.arms))
 
 
+def well_followed(account: Account, at: int) -> float | None:
+    """The last time at which every arm has enough rows at risk for a curve worth reading; None in a tiny study."""
+    curves = account.curves(at, adjusted=account.has_adjusted_curves)[0]
+    outcome = curves.sample.follow_up
+    times = np.linspace(outcome.values.min(), outcome.values.max(), _STEPS)
+    times = times[curves.curves.at_risk(times).min(axis=0) >= _FEWEST_AT_RISK]
+    if not len(times) or times[-1] < np.median(outcome.values[outcome.events]):
+        return None
+    return float(min(max(times[-1], *(account.record.analysis.time or (0,))), outcome.values.max()))
+
+
 def _heights(imputations: list[CurveInference], arm: int, summary: Summary, grid: Vector) -> tuple[Vector, Vector]:
     times = grid[grid <= min(own.curves.horizons[arm] for own in imputations)]
     return times, np.mean(
@@ -102,8 +113,9 @@ def _at_risk(
             [own.curves.at_risk(np.nextafter([entry.min()], np.inf))[:, 0] for own in curves], axis=0
         )
     rows = -top * _ROW * (1.9 + np.arange(len(arms)))
+    start = ticks[0] if entry is None else entry.min() / length
     layers = [chart.horizontal(0, colour=INK, line="solid", size=0.6)]
-    layers.append(chart.text(ticks[0], -top * _ROW * 0.85, ["Number at risk"], align=0, size=8, is_bold=True))
+    layers.append(chart.text(start, -top * _ROW * 0.85, ["Number at risk"], align=0, size=8, is_bold=True))
     layers += [
         chart.text(ticks, row, [f"{n:,.0f}" for n in own], size=8) for row, own in zip(rows, counts, strict=True)
     ]

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.diagnostics.balance import moments
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.report.account import Account
@@ -35,6 +37,14 @@ class Characteristic:
     n_missing: int = 0
     n_imputed: int = 0
 
+    def recoded(self, levels: Sequence[str]) -> Vector:
+        """Its values as codes into other levels, with -1 for one that is not among them."""
+        if tuple(levels) == self.levels or not self.levels:
+            return self.values
+        places = {level: at for at, level in enumerate(levels)}
+        codes = np.array([*(places.get(level, -1) for level in self.levels), np.nan])
+        return codes[np.nan_to_num(self.values, nan=-1).astype(np.int64)]
+
     @property
     def is_skewed(self) -> bool:
         """Whether a mean and an SD would describe it poorly."""
@@ -48,15 +58,17 @@ def table_one(
 ) -> Table:
     """``variables`` holds each variable in each data set, and ``medians`` names those that get quartiles."""
     comparisons, names = account.comparisons(at), account.names
-    sizes = np.mean([[(stage > 0).sum(axis=1) for stage in own.balance.stages] for own in comparisons], axis=0)
+    sizes = np.mean(
+        [[[np.count_nonzero(arm) for arm in stage] for stage in own.balance.stages] for own in comparisons], axis=0
+    )
     effective = np.mean([own.balance.effective_sizes for own in comparisons], axis=0)
-    blank = [""] * len(effective)
+    blank, describers = [""] * len(effective), list(map(_Describer, comparisons))
     rows = [
         _row("Rows, n", [f"{size:,.0f}" for size in sizes.ravel()]),
         _row("Effective sample size", [*blank, *(f"{size:,.0f}" for size in effective)]),
     ]
     for each in variables:
-        own = _rows(names.variable(each[0].name), each, comparisons, sizes.ravel(), by_median=each[0].name in medians)
+        own = _rows(names.variable(each[0].name), each, describers, sizes.ravel(), by_median=each[0].name in medians)
         counts = round(np.mean([one.n_missing for one in each])), each[0].n_imputed
         own[0][-2:] = [f"{count:,}" if count else "" for count in counts]
         rows += own
@@ -76,11 +88,11 @@ def _row(name: str, cells: Sequence[str], gaps: Any = (np.nan, np.nan)) -> list[
 
 
 def _rows(
-    label: str, each: Sequence[Characteristic], comparisons: Sequence[Comparison], sizes: Vector, *, by_median: bool
+    label: str, each: Sequence[Characteristic], describers: Sequence["_Describer"], sizes: Vector, *, by_median: bool
 ) -> list[list[Any]]:
     """One variable's rows, from its figures averaged over the data sets."""
     first, levels = each[0], tuple(dict.fromkeys(level for own in each for level in own.levels))
-    found = [_figures(*pair, levels, by_median=by_median) for pair in zip(each, comparisons, strict=True)]
+    found = [one.figures(own, levels, by_median=by_median) for own, one in zip(each, describers, strict=True)]
     figures = {key: np.mean([own[key] for own in found], axis=0) for key in found[0]}
     means, gaps = figures["means"], figures["gaps"].T
     if levels or first.is_flag:
@@ -94,7 +106,7 @@ def _rows(
         return [_row(f"{label}, n (%)", [""] * len(sizes)), *indented]
     spreads = figures["spreads"][:, 0]
     widest = float(np.nanmax([0, *spreads]))
-    decimals = max(decimals_for(widest), int(widest < 100))
+    decimals = max(decimals_for(widest / 2), int(widest < 100))
     if not by_median:
         texts = [[fixed(value, decimals) for value in pair] for pair in zip(means[:, 0], spreads, strict=True)]
         return [_row(f"{label}, mean (SD)", [m and f"{m} ({sd})" for m, sd in texts], gaps[0])]
@@ -105,27 +117,62 @@ def _rows(
     return [_row(f"{label}, median (IQR)", [m and f"{m} ({low} to {high})" for low, m, high in texts], gaps[0])]
 
 
-def _figures(variable: Characteristic, comparison: Comparison, levels: Sequence[str], *, by_median: bool) -> Any:
-    """Summaries of the known values, with a row for each stage and arm, and a column for each level."""
-    balance, values = comparison.balance, variable.values
-    values = values if len(values) == len(comparison.whole) else values[comparison.eligible]
-    is_known, weights = ~np.isnan(values), balance.stages.reshape(-1, len(values))
-    if levels:
-        codes = [variable.levels.index(level) if level in variable.levels else -1 for level in levels]
-        x, centre, scale = (values == np.array(codes)[:, None]).T.astype(float), 0.0, 1.0
-    else:  # standardised for accuracy, and filled as the models have it
-        x = values if is_known.all() else np.where(is_known, values, np.nanquantile(values, 0.5, method="lower"))
-        centre, scale = x.mean(), x.std() or 1.0
-        x = ((x - centre) / scale)[:, None]
-    is_binary = np.full(x.shape[1], bool(levels) or variable.is_flag)
-    gaps = balance.differences(x, is_binary)
-    known = weights if is_known.all() else weights * is_known
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means, variances = moments(x, known, is_binary)
-    found = {"means": centre + scale * means, "spreads": scale * np.sqrt(variances)}
-    found["known"] = known.sum(axis=1) / weights.sum(axis=1)
-    found["gaps"] = np.array([gaps[f"{balance.statistic}_{stage}"] for stage in _STAGES])
-    return found | ({"quartiles": _quartiles(values, known)} if by_median else {})
+class _Describer:
+    """Summarises variables in one comparison, with a row for each stage and arm, and a column for each level."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.balance, self.covariates = comparison, comparison.balance, comparison.whole.covariates
+        self.weights = self.balance.stages.reshape(-1, len(comparison.whole))
+        self.places = {name: at for at, name in enumerate(self.covariates.names)}
+
+    @cached_property
+    def _of_columns(self) -> tuple[Matrix, Matrix]:
+        """Most variables are columns of the model, which one pass describes."""
+        return moments(self.covariates.standard[:, 1:], self.weights, np.zeros(len(self.places), dtype=bool))
+
+    def _on_rows(self, values: Vector) -> Vector:
+        return values if len(values) == len(self.comparison.whole) else values[self.comparison.eligible]
+
+    def figures(self, variable: Characteristic, levels: Sequence[str], *, by_median: bool) -> dict[str, Any]:
+        """The summaries of the known values, and the imbalance as the models have it."""
+        values, weights, known = self._on_rows(variable.recoded(levels)), self.weights, np.ones(len(self.weights))
+        is_known = ~np.isnan(values)
+        if not is_known.all():
+            weights = weights * is_known
+            known = weights.sum(axis=1) / self.weights.sum(axis=1)
+        centre: Any
+        variance: Any
+        if not levels and is_known.all() and variable.name in self.places:
+            column = [self.places[variable.name]]
+            means, variances = (own[:, column] for own in self._of_columns)
+            centre, variance = (own[column] for own in self.covariates.moments)
+            gaps = {key: own[column] for key, own in self.balance.main.items()}
+        else:
+            x, centre, variance = (_indicators(values, len(levels)), 0, 1) if levels else _standardised(values)
+            is_binary = np.full(x.shape[1], bool(levels) or variable.is_flag)
+            gaps = self.balance.differences(x, is_binary)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                means, variances = moments(x, weights, is_binary)
+        found = {"means": centre + np.sqrt(variance) * means, "spreads": np.sqrt(variance * variances), "known": known}
+        found["gaps"] = np.array([gaps[f"{self.balance.statistic}_{stage}"] for stage in _STAGES])
+        return found | ({"quartiles": _quartiles(values, weights)} if by_median else {})
+
+
+def _standardised(values: Vector) -> tuple[Any, Any, Any]:
+    """A column with its mean and variance. Missing values take the median, as they do in the models."""
+    if (is_missing := np.isnan(values)).any():
+        values = np.where(is_missing, np.nanquantile(values, 0.5, method="lower"), values)
+    centre, variance = values.mean(), values.var() or 1.0
+    return ((values - centre) / np.sqrt(variance))[:, None], centre, variance
+
+
+def _indicators(codes: Vector, n_levels: int) -> Any:
+    """Sparse, since a factor may have thousands of levels."""
+    from scipy.sparse import csr_array
+
+    is_known, ones = ~np.isnan(codes), np.ones(n_levels)
+    parts = np.ones(is_known.sum()), codes[is_known].astype(np.int64), np.append(0, is_known.cumsum())
+    return SparseMatrix(np.empty((len(codes), 0)), csr_array(parts, (len(codes), n_levels)), 0 * ones, ones, ones > 0)
 
 
 def _quartiles(values: Vector, weights: Matrix) -> Matrix:

@@ -88,7 +88,7 @@ def method_rows(account: Account, warnings: Iterable[Warning], seconds: float) -
     intervals, scale, rows = account.intervals, account.scale(), []
     places = [at for at in account.places for _ in account.record.parts[at].effect.names]
     shared: dict[str, Any] = {"measure": scale.wording, "population": wording.population(account.plan, account.names)}
-    shared["scale"] = replace(scale, wording=scale.name.replace("_", " "))
+    shared["scale"] = scale
     shared["warnings"] = ", ".join(
         dict.fromkeys(type(own).__name__.removesuffix("Warning").lower() for own in warnings)
     )
@@ -146,6 +146,8 @@ def compare(
         pd.DataFrame(rows, columns=["method", "term", *_NUMBERS, *_TEXTS, *_COUNTS]).set_index("method")
     )
     table.scale = next((row["scale"] for row in rows if "scale" in row), table.scale)
+    if table["measure"][table["error"] == ""].nunique() > 1:  # as with marginal and conditional ratios
+        table.scale = replace(table.scale, wording=table.scale.heading.lower())
     if table.scale.is_ratio:
         table[_RATIOS] = table.scale.shown(table[["estimate", "conf_low", "conf_high"]].to_numpy(float))
     table.effects = {term: labels.effect(term) for term in table["term"]}

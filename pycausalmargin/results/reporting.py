@@ -17,6 +17,7 @@ from pycausalmargin.report.document import Facts, Renders, Table, Text
 from pycausalmargin.report.figures import capitalised
 from pycausalmargin.report.layout import Layout, Span
 from pycausalmargin.report.page import Figure, page, repetition_facts
+from pycausalmargin.report.survival_plots import well_followed
 from pycausalmargin.results.comparison import compare, method_label, method_rows
 from pycausalmargin.results.containers import SubgroupFits
 from pycausalmargin.results.fit_views import FitViews
@@ -24,6 +25,7 @@ from pycausalmargin.results.variables import characteristics
 
 Sections: TypeAlias = dict[str, list[Renders]]
 _MOST_FIGURES = 6
+_CURVES = ("survival", "incidence")
 _USUAL_METHODS = ("unadjusted", "regression", "ipw", "ebal")
 _NO_COVARIATES = Text("The analysis has no covariates.")
 
@@ -80,7 +82,8 @@ def subgroup_sections(groups: SubgroupFits, time_unit: Any) -> Sections:
 
 def _figures(fit: FitViews, kind: str, **options: Any) -> list[Renders]:
     names = fit.designs[0].comparisons[:_MOST_FIGURES]
-    charts = [fit.plot_data(kind, comparison=name, **options) for name in names]
+    horizons = [{"horizon": well_followed(fit.account, at)} if kind in _CURVES else {} for at in range(len(names))]
+    charts = [fit.plot_data(kind, comparison=name, **options, **own) for name, own in zip(names, horizons, strict=True)]
     return [Figure(own, f"{capitalised(kind)} plot {own.title}".strip()) for own in charts]
 
 
@@ -123,7 +126,11 @@ def _positivity(fit: FitViews) -> list[Renders]:
     if not design.plan.study.covariates.columns:
         return [_NO_COVARIATES]
     regions = design.one_arm_regions()
-    none = "No level or tail of a covariate lacks an arm." if design.plan.study.arms and not len(regions) else ""
+    none = (
+        "Among the rows used, no level or tail of a covariate lacks an arm."
+        if design.plan.study.arms and not len(regions)
+        else ""
+    )
     found = [*([regions] if len(regions) else []), Text(f"{none}{_of_the_first(fit)}".strip())]
     return [design.relaxed_overlap(), *found, *_figures(fit, "overlap")]
 

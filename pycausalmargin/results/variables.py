@@ -56,8 +56,8 @@ def _characteristics(dataset: Dataset) -> Iterator[Characteristic]:
         elif own.labels and _only(own.values, list(own.labels)):
             factor, texts = as_factor(own).used(), {label(code): text for code, text in own.labels.items()}
             yield _categorical(name, replace(factor, levels=tuple(texts.get(x, x) for x in factor.levels)), n_missing)
-        elif _only(own.values, [0, 1]) or not _only(own.values, [np.nanmin(own.values), np.nanmax(own.values)]):
-            yield Characteristic(name, own.values, is_flag=_only(own.values, [0, 1]), n_missing=n_missing)
+        elif (is_flag := _only(own.values, [0, 1])) or not _has_two_values(own.values):
+            yield Characteristic(name, own.values, is_flag=is_flag, n_missing=n_missing)
         else:
             yield _categorical(name, as_factor(own).used(), n_missing)
 
@@ -67,6 +67,10 @@ def _only(values: Vector, allowed: Sequence[float]) -> bool:
     return all((np.isin(own, allowed) | np.isnan(own)).all() for own in (values[:64], values))
 
 
+def _has_two_values(values: Vector) -> bool:
+    return all(len(np.unique(own[~np.isnan(own)])) <= 2 for own in (values[:64], values))
+
+
 def _categorical(name: str, factor: Factor, n_missing: int) -> Characteristic:
     return Characteristic(name, np.where(factor.missing, np.nan, factor.codes), factor.levels, n_missing=n_missing)
 
@@ -74,23 +78,16 @@ def _categorical(name: str, factor: Factor, n_missing: int) -> Characteristic:
 def characteristics(datasets: Sequence[Dataset]) -> list[list[Characteristic]]:
     """Each variable in each data set. Imputed values are counted where the data sets have the same rows."""
     found = [list(each) for each in zip(*(_characteristics(dataset) for dataset in datasets), strict=True)]
-    if len(datasets) > 1 and all(_have_the_same_rows(own, datasets[0]) for own in datasets[1:]):
-        for each in found:
-            values = np.array([_comparable(own, each[0]) for own in each])
-            differs = ((values != values[0]) & ~np.isnan(values)).any(axis=0)
-            each[0] = replace(each[0], n_imputed=int(differs.sum()))
-    return found
+    first, *others = datasets
+    if not others or not all(np.array_equal(own.rows, first.rows) for own in others):
+        return found
+    counts = [_count_differences([own.recoded(each[0].levels) for own in each]) for each in found]
+    # Stacked imputations have different indexes, so a column that agrees throughout vouches for the order.
+    if min([*counts, _count_differences([own.study.treatment for own in datasets])]) > 0:
+        return found
+    return [[replace(each[0], n_imputed=count), *each[1:]] for each, count in zip(found, counts, strict=True)]
 
 
-def _have_the_same_rows(one: Dataset, other: Dataset) -> bool:
-    """Stacked imputations have different indexes, so a column that agrees throughout vouches for the order."""
-    pairs = zip(*([own.study.treatment, *own.study.covariates.values.T] for own in (one, other)), strict=False)
-    return np.array_equal(one.rows, other.rows) and any(np.array_equal(*pair) for pair in pairs)
-
-
-def _comparable(own: Characteristic, first: Characteristic) -> Vector:
-    """Its values, with levels coded as in the first data set."""
-    if own.levels == first.levels or not own.levels:
-        return own.values
-    codes = [first.levels.index(level) if level in first.levels else -1 for level in own.levels]
-    return np.array([*codes, np.nan])[np.nan_to_num(own.values, nan=-1).astype(np.int64)]
+def _count_differences(columns: Sequence[Vector]) -> int:
+    values = np.array(columns)
+    return int(((values != values[0]) & ~np.isnan(values)).any(axis=0).sum())

@@ -85,13 +85,14 @@ wrapped <- function(text, width) if (nzchar(text)) paste(strwrap(text, width), c
 
 as_ggplot <- function(chart) {
   panels <- as.character(chart$panels)
+  facets <- ggplot2::facet_grid(rows = "panel", scales = "free_y", switch = "y", labeller = ggplot2::label_wrap_gen(14))
   ggplot2::ggplot() +
     lapply(chart$layers, as_layer, panels) +
     as_scale(ggplot2::scale_x_continuous, chart$x) +
     as_scale(ggplot2::scale_y_continuous, chart$y) +
     series_scales(chart$layers) +
     ggplot2::coord_cartesian(xlim = as.vector(chart$x$limits), ylim = as.vector(chart$y$limits)) +
-    (if (length(panels)) ggplot2::facet_grid(rows = "panel", scales = "free_y", switch = "y")) +
+    (if (length(panels)) facets) +
     ggplot2::labs(
       x = wrapped(chart$x$title, 80), y = wrapped(chart$y$title, 50), title = wrapped(chart$title, 80),
       caption = wrapped(chart$caption, 110), colour = NULL, fill = NULL

@@ -66,6 +66,14 @@ def test_survival_plot_takes_a_unit_and_a_horizon(data):
         fit.plot("survival", unit="days")
 
 
+def test_a_flat_curve_keeps_the_limits_of_each_time():
+    data = cm.datasets.load("rotterdam")
+    fit = cm.att("Surv(rtime, recur) ~ hormon | age", data, "ipw")
+    band = layer(fit.plot_data("incidence", crude=False), "band", "hormon = 1")
+    table = fit.risks([1000, 3000, 3800]).query("arm == '1'")
+    np.testing.assert_allclose(np.interp(table.time, band["x"], band["ymin"]), table.conf_low, atol=0.02)
+
+
 def test_flow_diagram_accounts_for_every_row(data):
     data.loc[:9, "age"], data.loc[5:19, "y"] = np.nan, np.nan
     fit = cm.att("y ~ t | ns(age, 2) + score", data, "nearest", overlap=cm.Crump(cutoff=0.2), labels={"age": "Age"})

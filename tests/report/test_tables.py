@@ -122,3 +122,10 @@ def test_tables_pickle_with_their_layout(data):
     groups = cm.att("Surv(time, status) ~ t | age", data, "ipw", by="stage", cause=1)
     for table in (groups.risks(1), groups.balance(), groups.table_one(), groups["I"].design.relaxed_overlap()):
         assert str(pickle.loads(pickle.dumps(table))) == str(table)
+
+
+def test_table_one_of_a_factor_with_many_levels():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"site": rng.integers(150, size=9000), "t": rng.integers(2, size=9000)})
+    design = cm.design("t ~ factor(site)", data, method="ipw")
+    np.testing.assert_allclose(design.table_one()["SMD, before"][3:], design.balance().diff_before, atol=1e-9)
