@@ -58,7 +58,7 @@ from pycausalmargin.results.fit import Fit
 from pycausalmargin.results.pooled import PooledDesign
 from pycausalmargin.results.saving import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AIPW",
