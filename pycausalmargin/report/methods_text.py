@@ -35,10 +35,16 @@ _TRANSFORMS = {
 _MOST_LISTED = 40
 
 
-def methods_text(accounts: Sequence[Account], inputs: Mapping[str, Sequence[str]], unit: TimeUnit) -> Document:
-    """Describe an analysis, or that of each subgroup. ``inputs`` gives the columns behind each covariate."""
+def methods_text(
+    accounts: Sequence[Account], inputs: Mapping[str, Sequence[str]], unit: TimeUnit, *, in_report: bool = False
+) -> Document:
+    """Describe an analysis, or that of each subgroup. ``inputs`` gives the columns behind each covariate.
+
+    ``in_report`` adds what the report shows beyond the fit.
+    """
     writer = _Writer(accounts, inputs, unit)
-    parts = (writer.estimand, writer.data, writer.design, writer.correction, writer.variance, writer.closing)
+    parts = [writer.estimand, writer.data, writer.design, writer.correction, writer.variance]
+    parts += [*([writer.report] if in_report else []), writer.closing]
     paragraph = " ".join(sentence for part in parts for sentence in part())
     references = [Text(work, "reference") for work in writer.works.cited]
     return Document([Text(paragraph), *([Text("References", "subheading"), *references] if references else [])])
@@ -254,6 +260,13 @@ class _Writer:
             yield f"Estimates and variances were pooled by Rubin's rules{self.works.cite('Rubin (1987)')}."
             if np.isfinite(record.intervals.df).any():
                 yield f"Their degrees of freedom were adjusted for the sample size{self.works.cite('Barnard (1999)')}."
+
+    def report(self) -> Iterator[str]:
+        study = self.account.plan.study
+        if study.arms and study.observed.kind == "survival" and not study.follow_up.causes:
+            yield f"Simultaneous bands for survival were of equal precision{self.works.cite('Nair (1984)')}."
+        source = self.works.cite("VanderWeele (2017)")
+        yield f"Sensitivity to unmeasured confounding was assessed by E-values{source}."
 
     def closing(self) -> Iterator[str]:
         yield "A causal reading assumes no unmeasured confounding, positivity and consistency."

@@ -16,12 +16,13 @@ from pycausalmargin.report.chart import round_ticks
 from pycausalmargin.report.document import Facts, Renders, Table, Text
 from pycausalmargin.report.figures import capitalised
 from pycausalmargin.report.layout import Layout, Span
+from pycausalmargin.report.methods_text import methods_text
 from pycausalmargin.report.page import Figure, page, repetition_facts
 from pycausalmargin.report.survival_plots import well_followed
 from pycausalmargin.results.comparison import compare, method_label, method_rows
 from pycausalmargin.results.containers import SubgroupFits
 from pycausalmargin.results.fit_views import FitViews
-from pycausalmargin.results.variables import characteristics
+from pycausalmargin.results.variables import characteristics, inputs_of
 
 Sections: TypeAlias = dict[str, list[Renders]]
 _MOST_FIGURES = 6
@@ -50,7 +51,7 @@ def fit_sections(fit: FitViews, methods: Sequence[Any] | None, time_unit: Any) -
     return {
         "Estimand and population": [Facts([("Estimand", summary.heading(account)), *setting.lines])],
         "Effect and interval": [*summary.effect_blocks(account, 0.05), *summary.warning_blocks(fit.warnings)[1:]],
-        "Methods": [fit.methods_text(time_unit=time_unit)],
+        "Methods": [_methods([fit], time_unit)],
         "Imputation": _imputation(fit),
         "Who was excluded, and why": _exclusions(fit),
         "Positivity": _positivity(fit),
@@ -70,7 +71,7 @@ def subgroup_sections(groups: SubgroupFits, time_unit: Any) -> Sections:
     return {
         "Estimand and population": [setting],
         "Effects and intervals": [*groups.effect_blocks(0.05), forest, *summary.warning_blocks(groups.warnings)[1:]],
-        "Methods": [groups.methods_text(time_unit=time_unit)],
+        "Methods": [_methods(list(groups.fits.values()), time_unit)],
         **{
             groups.label(name): [*_exclusions(fit), *_balance(fit), *_absolute(fit, time_unit)]
             for name, fit in groups.fits.items()
@@ -78,6 +79,11 @@ def subgroup_sections(groups: SubgroupFits, time_unit: Any) -> Sections:
         "Sensitivity to unmeasured confounding": [groups.sensitivity()],
         "What is needed to repeat it": [repetition_facts(account.plan, account.record)],
     }
+
+
+def _methods(fits: Sequence[FitViews], time_unit: Any) -> Renders:
+    accounts = [fit.account for fit in fits]
+    return methods_text(accounts, inputs_of(fits[0].designs[0].dataset), accounts[0].unit(time_unit), in_report=True)
 
 
 def _figures(fit: FitViews, kind: str, **options: Any) -> list[Renders]:

@@ -160,6 +160,8 @@ def test_report_is_self_contained_and_escaped(nasty, tmp_path):
         "regression",
         "full matching",
         "numpy",
+        "Nair VN (1984)",
+        "VanderWeele TJ, Ding P (2017)",
         NASTY,
     )
     assert [text for text in wanted if text not in page.text] == []
