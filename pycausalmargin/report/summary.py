@@ -13,7 +13,7 @@ from pycausalmargin.report.effect_tables import effects_table
 from pycausalmargin.report.figures import p_phrase
 from pycausalmargin.report.names import TimeUnit
 from pycausalmargin.report.outcome_tables import pooled_tests
-from pycausalmargin.report.tables import balance_tables, counts_table
+from pycausalmargin.report.tables import counts_table
 
 _SOLVER_FACTS = {
     "n_trees": "{:,} trees",
@@ -55,11 +55,11 @@ def worst_imbalance(account: Account) -> tuple[str, float, float]:
     """The covariate that is least balanced in any comparison and data set, and its imbalance before and after."""
     found = []
     for at in account.places:
-        for table in balance_tables(account, at, binary="std", interactions=False, ks=False):
-            figures = table.iloc[:, :2].abs()
-            worst = int(figures.iloc[:, 1].argmax())
-            name = table.iloc[[worst], :0].shown().iloc[0, 0] + (account.title(at) and f" in {account.title(at)}")
-            found.append((name, *figures.iloc[worst]))
+        for comparison in account.comparisons(at):
+            balance, covariates = comparison.balance, comparison.whole.covariates
+            worst = covariates.shown[int(balance.remaining[covariates.shown].argmax())]
+            name = account.names.column(covariates.columns[worst]) + (account.title(at) and f" in {account.title(at)}")
+            found.append((name, balance.initial[worst], balance.remaining[worst]))
     return max(found, key=lambda each: each[2])
 
 
