@@ -30,7 +30,7 @@ from pycausalmargin.report.sensitivity_tables import Sensitivity
 from pycausalmargin.results.estimates import Estimates
 from pycausalmargin.results.fit import Fit
 from pycausalmargin.results.fit_views import FitViews
-from pycausalmargin.results.members import glances, merged_warnings, refuse_unlike
+from pycausalmargin.results.members import glances, merged_warnings, refuse_effect_by, refuse_unlike
 from pycausalmargin.results.pooled import PooledFit
 from pycausalmargin.results.variables import inputs_of
 from pycausalmargin.results.views import Plotted
@@ -85,6 +85,8 @@ class SubgroupFits(Estimates, Plotted):
     def warnings(self) -> list[Warning]:
         """One warning of each kind."""
         return merged_warnings(self.fits, by_name=True)
+
+    effect_by = refuse_effect_by
 
     def glance(self) -> Table:
         """One row for each fit."""

@@ -20,6 +20,7 @@ from pycausalmargin.report.document import Table
 from pycausalmargin.report.names import Names
 from pycausalmargin.report.scale import Scale
 from pycausalmargin.results.design import Design
+from pycausalmargin.results.effect_by import EffectBy
 from pycausalmargin.results.fit_views import FitViews
 
 
@@ -79,6 +80,13 @@ class Fit(FitViews):
         numbers = {"nobs": self.nobs, "n_missing": int(plan.provenance.dropped.sum())}
         ess = min(balance.effective_sizes.min() for balance in balances)
         return Table.of([{**row, **numbers, "ess": ess, "worst_imbalance": max(each.worst for each in balances)}])
+
+    def effect_by(self, terms: str, comparison: str | None = None) -> EffectBy:
+        """How the effect varies with ``terms`` such as ``"ns(age, 3) + sex"``, from the doubly robust scores.
+
+        ``comparison`` names one of ``params``, where there are several.
+        """
+        return EffectBy(self.design.dataset, self.record, self.scale, terms, comparison)
 
     def added_columns(self, comparison: str | None, *, all_rows: bool) -> tuple[Index, pd.DataFrame]:
         """The positions of the rows to export, and our columns for them."""

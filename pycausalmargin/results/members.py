@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
-from pycausalmargin.core.errors import DataError, listing
+from pycausalmargin.core.errors import DataError, UnsupportedError, listing
 from pycausalmargin.report.document import Table
 
 _OPENING_WORDS = 2  # warnings of one class that open with the same words are of one kind
@@ -42,6 +42,11 @@ def merged_warnings(members: Mapping[str, Any], *, by_name: bool) -> list[Warnin
             texts[-1] += f" Likewise in {where}."
         merged += map(type(given[first][0]), texts)
     return merged
+
+
+def refuse_effect_by(several: Any, terms: str, comparison: str | None = None) -> NoReturn:
+    """Refuse: the projection belongs to one fit."""
+    raise UnsupportedError("effect_by() serves a single fit. Call it on each member of .fits.")
 
 
 def glances(members: Mapping[str, Any]) -> Table:

@@ -12,7 +12,7 @@ from pycausalmargin.report.document import Table
 from pycausalmargin.results.design import Design
 from pycausalmargin.results.fit import Fit
 from pycausalmargin.results.fit_views import FitViews
-from pycausalmargin.results.members import glances, merged_warnings, refuse_unlike
+from pycausalmargin.results.members import glances, merged_warnings, refuse_effect_by, refuse_unlike
 from pycausalmargin.results.views import DesignViews
 
 
@@ -89,6 +89,8 @@ class PooledFit(FitViews):
     def warnings(self) -> list[Warning]:
         """One warning of each kind."""
         return merged_warnings(self.members, by_name=False)
+
+    effect_by = refuse_effect_by
 
     def glance(self) -> Table:
         """One row for each fit."""

@@ -46,6 +46,13 @@ def test_means_and_sensitivity():
     np.testing.assert_allclose(found.rosenbaum.p_value, np.max(each, axis=0))
 
 
+def test_effect_by_belongs_to_a_single_fit():
+    fit = cm.ate("y ~ t | age + score", FRAMES[:2], "ipw", adjust="linear")
+    assert list(fit[0].effect_by("age").params.index) == ["Intercept", "age"]
+    with pytest.raises(cm.UnsupportedError, match="single fit"):
+        fit.effect_by("age")
+
+
 def test_dose_curves():
     fit, doses = cm.dose_response("y_dose ~ ns(dose, 2) | age + score", FRAMES, "ipw"), [-1, 0, 1]
     curve = fit.curve(doses)
