@@ -1,6 +1,7 @@
 """Simulated studies with a known effect. Each takes a random generator and returns a data frame.
 
-The outcome is ``y``, the treatment ``t``, every other column a covariate, and the true effect 1.
+The outcome is ``y``, the treatment ``t``, every other column a covariate, and the true effect 1. `varied` makes
+the effect differ from row to row.
 """
 
 from functools import partial
@@ -17,6 +18,13 @@ def frame(x, t, y):
 def assign(rng, x, log_odds, baseline, noise=1.0):
     t = rng.binomial(1, expit(log_odds))
     return frame(x, t, baseline + t + noise * rng.normal(size=len(t)))
+
+
+def varied(data):
+    """The same study with an effect that curves in the first covariate and steps in the second, and those effects."""
+    first, second = ((data[name] - data[name].mean()) / data[name].std() for name in ("x1", "x2"))
+    effects = 1 + np.tanh(first) + 0.5 * (second > 0) * first.clip(-2, 2)
+    return data.assign(y=data.y + data.t * (effects - 1)), effects
 
 
 def yan_normal(rng, mean):
