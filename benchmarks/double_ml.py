@@ -2,10 +2,11 @@
 
 python benchmarks/double_ml.py [small] [large] [--clock wall]
 
-"cpu" is the clock for a machine that is doing other work.
+On a busy machine use --clock cpu. It gives LightGBM one thread, since its threads spin as they wait.
 """
 
 import time
+from functools import partial
 
 from doubleml import DoubleMLData, DoubleMLIRM
 from harness import arguments, show
@@ -24,8 +25,8 @@ def ours(data):
     return cm.att(f"y ~ t | {terms(data.shape[1] - 2)}", data).params.iloc[0]
 
 
-def theirs(data):
-    learners = LGBMRegressor(verbose=-1), LGBMClassifier(verbose=-1)
+def theirs(n_jobs, data):
+    learners = LGBMRegressor(verbose=-1, n_jobs=n_jobs), LGBMClassifier(verbose=-1, n_jobs=n_jobs)
     return DoubleMLIRM(DoubleMLData(data, "y", "t"), *learners, score="ATTE").fit().coef[0]
 
 
@@ -35,11 +36,12 @@ def timed(estimator, data, clock):
     return clock() - start, estimate
 
 
-def rows(shapes, clock):
+def rows(shapes, clock, n_jobs):
+    estimators = ours, partial(theirs, n_jobs)
     for n, d in shapes:
         data = timing_data(n, d).filter(regex=r"^(x\d+|t|y)$")
         # The first of two runs pays for imports and compiling, which large shapes hardly feel.
-        own, other = (min(timed(each, data, clock) for _ in range(1 + (n <= 20_000))) for each in (ours, theirs))
+        own, other = (min(timed(each, data, clock) for _ in range(1 + (n <= 20_000))) for each in estimators)
         yield {
             "Shape": f"{n:,} x {d}",
             "Ours (s)": f"{own[0]:.3g}",
@@ -52,4 +54,4 @@ def rows(shapes, clock):
 if __name__ == "__main__":
     given = arguments(__doc__, SHAPES, clock="wall")
     for part in given.parts:
-        show(part, rows(SHAPES[part], {"wall": time.perf_counter, "cpu": time.process_time}[given.clock]))
+        show(part, rows(SHAPES[part], *{"wall": (time.perf_counter, None), "cpu": (time.process_time, 1)}[given.clock]))

@@ -7,13 +7,8 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import pycausalmargin as cm
-from pycausalmargin.results.effect_by import EffectBy
 
 FORMULA = "y ~ t | x + u + stage"
-
-
-def effect_by(fit, terms, comparison=None):
-    return EffectBy(fit.design.dataset, fit.record, fit.scale, terms, comparison)
 
 
 def study(n=800, seed=0):
@@ -26,7 +21,7 @@ def study(n=800, seed=0):
 
 def test_it_is_the_regression_of_the_textbook_scores():
     data = study()
-    found = effect_by(cm.ate("y ~ t | x + u", data, "aipw", cov_type="HC0"), "x")
+    found = cm.ate("y ~ t | x + u", data, "aipw", cov_type="HC0").effect_by("x")
     z, scores = sm.add_constant(data[["x", "u"]]), 0
     chance = sm.Logit(data.t, z).fit(disp=False).predict()
     for sign, weights in ((1, data.t / chance), (-1, (1 - data.t) / (1 - chance))):
@@ -43,7 +38,7 @@ def test_it_is_the_regression_of_the_textbook_scores():
 def test_levels_average_to_the_fit_under_sampling_weights(verb):
     data = study()
     fit = verb(FORMULA, data, sampling_weights="w")
-    found = effect_by(fit, "stage")
+    found = fit.effect_by("stage")
     sizes = (data.w * (data.t if verb is cm.att else 1)).groupby(data.stage).sum()
     assert list(found.params.index) == ["Intercept", "stage[II]", "stage[III]"]
     assert np.average(found.profile().estimate, weights=sizes) == pytest.approx(fit.params.iloc[0])
@@ -51,25 +46,25 @@ def test_levels_average_to_the_fit_under_sampling_weights(verb):
 
 def test_copies_of_a_row_in_one_cluster_add_no_precision():
     data = study(400).assign(person=np.arange(400))
-    once = effect_by(cm.ate(FORMULA, data, "aipw"), "x")
-    thrice = effect_by(cm.ate(FORMULA, pd.concat([data] * 3, ignore_index=True), "aipw", cluster="person"), "x")
+    once = cm.ate(FORMULA, data, "aipw").effect_by("x")
+    thrice = cm.ate(FORMULA, pd.concat([data] * 3, ignore_index=True), "aipw", cluster="person").effect_by("x")
     np.testing.assert_allclose(thrice.params, once.params)
     np.testing.assert_allclose(thrice.bse, once.bse, rtol=0.02)  # leverage is corrected differently
 
 
 def test_intervals_cover_and_the_test_tells_a_modifier_from_noise():
     fits = [cm.att(FORMULA, study(500, seed)) for seed in range(30)]
-    found = [effect_by(fit, "x + stage") for fit in fits]
+    found = [fit.effect_by("x + stage") for fit in fits]
     z = np.array([(each.params - [1, 0.5, 0, 1]) / each.bse for each in found])
     assert np.abs(z.mean(axis=0)).max() < 3 / np.sqrt(30)
     assert 0.75 < z.std() < 1.2
     assert np.mean([each.test.pvalue < 0.05 for each in found]) > 0.8
-    assert np.mean([effect_by(fit, "u").test.pvalue < 0.05 for fit in fits]) < 0.2
+    assert np.mean([fit.effect_by("u").test.pvalue < 0.05 for fit in fits]) < 0.2
 
 
 def test_profiles_and_plots_average_over_the_other_terms():
     data = study()
-    found = effect_by(cm.ate(FORMULA, data), "x * stage + I(x^2)")
+    found = cm.ate(FORMULA, data).effect_by("x * stage + I(x^2)")
     b, profile, shares = found.params, found.profile("x"), data.stage.value_counts(normalize=True)
     x = profile.value.to_numpy()
     levels = sum(shares[level] * (b[f"stage[{level}]"] + b[f"x:stage[{level}]"] * x) for level in ("II", "III"))
@@ -82,8 +77,8 @@ def test_profiles_and_plots_average_over_the_other_terms():
 def test_several_arms_need_a_comparison():
     fit = cm.ate("y ~ stage | x + u + t", study())
     with pytest.raises(cm.InputError, match="comparison="):
-        effect_by(fit, "t")
-    assert effect_by(fit, "t", "III vs I").params["t"] == pytest.approx(1, abs=0.6)  # three standard errors
+        fit.effect_by("t")
+    assert fit.effect_by("t", "III vs I").params["t"] == pytest.approx(1, abs=0.6)  # three standard errors
 
 
 @pytest.mark.parametrize(
@@ -103,11 +98,11 @@ def test_several_arms_need_a_comparison():
 )
 def test_refusals(formula, options, terms, message):
     with pytest.raises(cm.CausalMarginError, match=message):
-        effect_by(cm.att(formula, study(300), **options), terms)
+        cm.att(formula, study(300), **options).effect_by(terms)
 
 
 @pytest.mark.filterwarnings("ignore::pycausalmargin.CausalMarginWarning")
 def test_a_range_without_controls_is_refused():
     data = study().assign(t=lambda d: np.where(d.x > 1.5, 1, d.t))
     with pytest.raises(cm.DataError, match="effect there is unknown"):
-        effect_by(cm.att(FORMULA, data), "I(x > 1.5)")
+        cm.att(FORMULA, data).effect_by("I(x > 1.5)")
