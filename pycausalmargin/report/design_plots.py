@@ -164,7 +164,7 @@ def overlap(comparison: Comparison, names: Names, *, covariates: Any = None) -> 
 def _scatter(comparison: Comparison, names: Names, chosen: Any, filled: Any, meaning: str) -> Chart:
     if chosen is not None and (isinstance(chosen, str) or len(chosen) != 2):
         raise InputError("covariates takes the names of two columns.")
-    covariates, behind, before = comparison.whole.covariates, [], []
+    covariates, behind, before = comparison.whole.covariates, list[chart.Layer](), list[chart.Layer]()
     pair = _most_imbalanced(comparison, 2) if chosen is None else [_column(comparison, name) for name in chosen]
     x, y = (covariates.values[:, column] for column in pair)
     for at, (label, own) in enumerate(_groups(comparison, names)):
@@ -177,7 +177,9 @@ def _scatter(comparison: Comparison, names: Names, chosen: Any, filled: Any, mea
             behind.append(chart.points(x[hollow], y[hollow], label=label, is_hollow=True, opacity=0.35, **style))
         if len(solid):
             text = label if filled[own].all() else f"{label}, {meaning}"
-            before.append(chart.points(x[solid], y[solid], label=text, opacity=0.8, **style))
+            (behind if filled[own].all() else before).append(
+                chart.points(x[solid], y[solid], label=text, opacity=0.8, **style)
+            )
     across, up = (Axis(names.column(covariates.columns[column])) for column in pair)
     return Chart([*behind, *before], across, up)
 

@@ -78,9 +78,7 @@ def check_facts(account: Account) -> Facts:
     if not account.records:
         return Facts(lines)
     if plan.study.arms and plan.study.observed.kind == "survival":
-        lines.append(
-            ("Follow-up", _by_comparison(account, lambda at: wording.follow_up(account.parts(at), account.unit())))
-        )
+        lines.append(("Follow-up", wording.follow_up(account)))
     if account.record.parts[0].effect.has_trend_test:
         tests = pooled_tests(account, lambda part: part.effect.proportional_hazards(part.sandwich, "km"))
         lines.append(("Proportional hazards", _by_comparison(account, lambda at: p_phrase(tests[at].pvalue))))

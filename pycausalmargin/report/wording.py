@@ -1,16 +1,13 @@
 """The phrases that say what was run. Summaries and reports share them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pycausalmargin.outcomes.hazard_effects import CoxEffect
 from pycausalmargin.pipeline.estimate import FitRecord
 from pycausalmargin.pipeline.plan import Plan
-from pycausalmargin.pipeline.variance import ComparisonResult
 from pycausalmargin.report.account import Account
 from pycausalmargin.report.figures import in_words
-from pycausalmargin.report.names import Names, TimeUnit
+from pycausalmargin.report.names import Names
 from pycausalmargin.survival.arm_curves import horizons
 
 _ESTIMANDS = {
@@ -98,13 +95,18 @@ def capping(account: Account) -> str:
     return f"capped at the {quantile:g} quantile of each arm, which lowered {found}{' on average' * account.is_pooled}"
 
 
-def follow_up(results: Sequence[ComparisonResult], unit: TimeUnit) -> str:
+def follow_up(account: Account) -> str:
     """How far the data support every arm's curve."""
-    horizon = min(horizons(result.comparison.weighted).min() for result in results)
-    if np.isinf(horizon):
+    ends = [min(horizons(part.comparison.weighted).min() for part in account.parts(at)) for at in account.places]
+    if np.isinf(ends).all():
         return "complete in every arm"
-    horizon = np.floor(horizon * 100) / 100 if horizon > 1 else horizon  # never past what is supported
-    return f"every arm's curve is supported up to {horizon:,.10g} {unit.name}".strip()
+    texts = [
+        f"{np.floor(end * 100) / 100 if end > 1 else end:,.10g} {account.unit().name}".strip()  # never rounded up
+        + (account.title(at) and f" in {account.title(at)}")
+        for at, end in enumerate(ends)
+        if np.isfinite(end)
+    ]
+    return f"every arm's curve is supported up to {'; '.join(texts)}"
 
 
 def matching(record: FitRecord) -> str:

@@ -74,7 +74,7 @@ class FitViews(Estimates, DesignViews):
         intervals = pool([pairwise_intervals(record) for record in self.account.records])[0]
         table = tidy_table(intervals, alpha)
         table["p_value"], table[["conf_low", "conf_high"]] = adjusted_for_multiplicity(intervals, alpha, multiplicity)
-        table.note = _MULTIPLICITY[multiplicity].format(count=len(table))
+        table.note = _MULTIPLICITY[multiplicity].format(count=len(table)) if len(table) > 1 else ""
         return for_reading(table, self.scale, alpha, self.account.names.effect)
 
     def means(self, alpha: float = 0.05) -> Table:
