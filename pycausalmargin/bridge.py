@@ -160,6 +160,18 @@ def _plot_data(result: Any, options: Any, primary: Any) -> dict[str, Any]:
     return result.plot_data(**_keywords({**(options or {}), "primary": primary})).as_dict()
 
 
+def _effect_by(fit: Any, terms: str, comparison: str | None) -> dict[str, Any]:
+    """All that the result shows, since it is too small to need a record."""
+    found = _method_of(fit, "effect_by")(terms, comparison)
+    profiles = {name: found.profile(name) for name in found.covariates}
+    tables = export.plain({"coefficients": found.tidy(), "test": vars(found.test), "profiles": profiles})
+    return {
+        "tables": tables,
+        "text": str(found),
+        "charts": {name: found.plot_data(name).as_dict() for name in profiles},
+    }
+
+
 _CALLS: dict[str, Callable[..., Any]] = {
     "run": _run,
     "estimate": _estimate,
@@ -178,6 +190,7 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "render": lambda result, form: result.summary().render(form),
     "added_columns": export.added_columns,
     "ask": _ask,
+    "effect_by": _effect_by,
     "plot_data": _plot_data,
     "methods_text": lambda fit, form, options: _method_of(fit, "methods_text")(**_keywords(options)).render(form),
 }

@@ -39,6 +39,7 @@ CASES = {
     "cox_risk": lambda: cm.ate(COMPETING, DATA, "regression", cause=2, measure="risk", time=0.5),
     "bootstrap": lambda: cm.att(SURVIVAL, DATA, "ipw", cov_type="bootstrap", n_boot=10),
     "survey": lambda: cm.ato("y ~ t | x", DATA, sampling_weights="w", cluster="site", survey_strata="sex", trim=0.9),
+    "scores": lambda: cm.ate("y ~ t | x + g", DATA, "aipw", cluster="site"),
     "missing": lambda: cm.ate("gappy ~ t | ns(x, 2)", DATA, "ipw", missing="weight"),
     "indicator": lambda: cm.ate("falls ~ t | gappy + g", DATA, "ipw", missing="indicator", overlap="tree"),
     "people": lambda: cm.ate("Surv(start, time, died) ~ t | x", SPLIT, "ipw", id="person", censoring="~ w"),
@@ -64,6 +65,7 @@ def shown(result):
     calls = {name: getattr(result, name) for name in _TABLES if hasattr(result, name)}
     if isinstance(result, cm.Fit):
         calls["sensitivity"] = lambda: repr(result.sensitivity())
+        calls["effect_by"] = lambda: result.effect_by("x").tidy()
         calls["plan"] = lambda: pd.DataFrame(result.design.transport_plan().toarray())
         calls["rows"] = lambda: result.added_columns(result.design.comparisons[0], all_rows=True)[1]
     for name, call in calls.items():

@@ -19,6 +19,7 @@ from pycausalmargin.frames.splines import tabulated
 from pycausalmargin.frames.values import Factor
 from pycausalmargin.models.cox import CoxFit, CoxPoint, PartialLikelihood, risk_sets
 from pycausalmargin.models.cox_model import CoxModel, CoxTerms
+from pycausalmargin.outcomes.arm_effect import ArmEffect
 from pycausalmargin.outcomes.hazard_effects import CoxEffect
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.estimate import FitRecord
@@ -113,6 +114,12 @@ def record_stand_ins(record: FitRecord) -> Iterator[tuple[Any, Any]]:
     """A correction follows from the method and ``adjust``, so no fitted learner is stored."""
     if record.measure.correction.is_applied:
         yield record.measure.correction, Node("correction", method=record.recipe.method, adjust=record.analysis.adjust)
+
+
+def score_stand_ins(effect: ArmEffect) -> Iterator[tuple[Any, Any]]:
+    """A corrected difference of means keeps each row's scores."""
+    if effect.link == "identity" and effect.estimate.population_slopes is not None:
+        yield effect.estimate, Node("estimate_with_scores", **vars(effect.estimate))
 
 
 def cox_stand_ins(effect: CoxEffect) -> Iterator[tuple[Any, Any]]:

@@ -146,14 +146,15 @@ kind("conditional_hazard_ratio", hazards.ConditionalRatio)
 kind("within_set_hazard_ratio", hazards.WithinSetRatio)
 kind("scale", Scale)
 
-# The estimates. Influence values have gone into the covariances, and no table reads them again.
+# The estimates. Influence values have gone into the covariances, and only effect_by() reads them again.
 kind("estimate", Estimate, omit=["influence", "weight_slopes", "population_slopes"])
 kind("intervals", Intervals)
 kind("proportions", Proportions)
 kind("proportion_contrast", ProportionContrast)
 kind("variance", Sandwich)
 kind("resamples", Resamples)
-kind("arm_effect", ArmEffect)
+kind("estimate_with_scores", build=Estimate)
+kind("arm_effect", ArmEffect, stand_ins=derived.score_stand_ins)
 kind("bounds", Bounded)
 kind("dose_effect", DoseEffect)
 kind("dose_basis", DoseBasis)

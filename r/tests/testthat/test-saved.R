@@ -130,6 +130,17 @@ test_that("a result's tables come from its record, with no refit", {
   expect_gt(calls, 0)
 })
 
+test_that("effect_by reads the scores in a record", {
+  fit <- quietly(ate(log1p(pgr) ~ chemo | age + size, rotterdam, "aipw"))
+  forget()
+  found <- effect_by(fit, ~ age + size)
+  expect_equal(sum(found$coefficients$estimate * colMeans(model.matrix(~ age + size, rotterdam))), coef(fit)[[1]])
+  expect_equal(effect_by(in_file(fit), ~ age + size)$test, found$test)
+  expect_output(print(found), "slopes are zero")
+  expect_s3_class(plot(found, "size"), "ggplot")
+  expect_error(effect_by(earlier$numeric, ~age), "needs a refit")
+})
+
 test_that("a record holds no copy of the covariates, and notices other data", {
   data <- as.data.frame(matrix(sin(seq_len(2000 * 40)^2), 2000))
   fit <- quietly(att(V1 ~ I(V2 > 0) | ., data, "ipw"))
