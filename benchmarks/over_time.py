@@ -118,7 +118,7 @@ def cpu_seconds(task, repeats=2):
 
 def scaling(_):
     fitted(studies.cohort(500, 3, 0, events=True), True).strategies(time=3)
-    for people, n_periods in ((10_000, 12), (40_000, 12), (160_000, 12), (10_000, 48)):
+    for people, n_periods in ((5_000, 12), (20_000, 12), (80_000, 12), (5_000, 48)):
         data = studies.cohort(people, n_periods, 0, events=True)
         tracemalloc.start()
         model, fit = cpu_seconds(partial(fitted, data, True), 1)

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, weighted_square
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks
 from pycausalmargin.core.outcome import Continuous
 from pycausalmargin.core.study import Study
-from pycausalmargin.models.flexible import fit_flexible, folds_of_units
+from pycausalmargin.models.flexible import fit_flexible_likelihood, folds_of_units
 from pycausalmargin.models.glm import expit, fit_glm
 from pycausalmargin.models.learners import cross_fit
+from pycausalmargin.models.likelihoods import LeastSquares
 from pycausalmargin.models.regression import Regression, fit_linear
+from pycausalmargin.models.ridge import held_out
 from pycausalmargin.models.training_rows import draw_population, fold_units, training_order
 
 _PRIOR_PRECISION = 0.25  # of log odds ratios per SD. Pseudo-outcomes may lie outside 0 to 1, and need it to stay finite
 _NO_RISK = 1e-9
+_FEWEST_UNITS = 5  # people or clusters; with fewer, holding one out leaves nothing to learn a shape from
 
 
 def predict_responses(
@@ -41,9 +44,13 @@ def predict_responses(
     x, left = basis[:, 1:], (responses - first)[rows]
     if not is_flexible:
         return _applied(fit_linear(x[rows], left[:, -1], weights), x, rows, left, None)
-    population, units = x[draw_population(study, study.shares)], fold_units(study, rows)
-    model = fit_flexible(x[rows], left[:, -1], weights, population, units=units, seed=study.seed)
-    return first + _applied(model, x, rows, left, folds_of_units(units, study.seed) if model.leverage.any() else None)
+    units = fold_units(study, rows)
+    if np.ptp(left[:, -1]) == 0 or len(np.unique(rows if units is None else units)) < _FEWEST_UNITS:
+        return first + np.average(left, axis=0, weights=weights)
+    # Large pseudo-outcomes carry the correction for later periods, so a loss that discounts outliers would undo it.
+    likelihood, population = LeastSquares(left[:, -1], weights), x[draw_population(study, study.shares)]
+    model = fit_flexible_likelihood(x[rows], likelihood, population, units=units, seed=study.seed)
+    return first + _applied(model, x, rows, left, folds_of_units(units, study.seed))
 
 
 def _logistic(basis: Matrix, y: Vector, rows: Index, weights: Vector, *, leave_out: bool) -> Vector:
@@ -66,13 +73,7 @@ def _applied(model: Regression, x: Matrix, rows: Index, responses: Matrix, folds
     centre = np.average(responses, axis=0, weights=weights)
     coef = model.inverse @ (model.training.T @ (weights[:, None] * (responses - centre)))
     misfit = responses - centre - model.training @ coef
-    residual = misfit / (1 - model.leverage)[:, None]
-    if folds is not None:
-        information = np.linalg.inv(model.inverse)
-        for own in folds == np.unique(folds)[:, None]:
-            held = model.training[own]
-            others = information - weighted_square(held, weights[own])
-            residual[own] = misfit[own] + held @ np.linalg.solve(others, held.T @ (weights[own, None] * misfit[own]))
+    residual = held_out(model.training, weights, misfit, model.leverage, folds, np.linalg.inv(model.inverse))
     predictions, is_unseen = np.empty((len(x), len(centre))), np.ones(len(x), dtype=bool)
     predictions[rows], is_unseen[rows] = responses - residual, False
     unseen = np.flatnonzero(is_unseen)
