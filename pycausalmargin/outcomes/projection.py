@@ -17,7 +17,7 @@ _MOST_LEVERAGE = 1 - 1e-6  # a row with more has a coefficient to itself
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """A regression of the doubly robust scores on terms whose first column is the intercept."""
+    """A regression of the doubly robust scores on an intercept, and terms that are centred on the population."""
 
     estimate: Estimate
     sandwich: Sandwich
@@ -28,10 +28,8 @@ class Projection:
     @classmethod
     def of(cls, means: Estimate, contrast: Vector, terms: Matrix, sandwich: Sandwich) -> "Projection":
         """Project one ``contrast`` of the arms' corrected ``means``. It averages to that contrast."""
-        estimate = _regress_scores(
-            means.mapped(contrast[None] @ means.values, contrast[None]), terms, sandwich.weighted
-        )
         _refuse_unseen(sandwich.weighted, contrast, terms)
+        estimate = _regress_scores(means, contrast, terms, sandwich.weighted)
         influence = sandwich.influence(estimate)
         assert influence is not None
         df = max(sandwich.df(contrast[None])[0] - (terms.shape[1] - 1), 1)
@@ -59,26 +57,37 @@ def joint_test(slopes: Intervals) -> ChiSquare:
     return ChiSquare.of(slopes.params / scale, slopes.cov / np.outer(scale, scale), df)
 
 
-def _regress_scores(effect: Estimate, terms: Matrix, weighted: WeightedSample) -> Estimate:
-    """A row's score is its part in the effect through its weight, plus that through its place in the population."""
-    assert effect.influence is not None
-    assert effect.weight_slopes is not None
-    assert effect.population_slopes is not None
-    population, by_weight = weighted.population, effect.weight_slopes[:, 0]
-    by_population = effect.population_slopes[:, 0] + population * effect.values[0]
-    loadings = terms @ np.linalg.inv(gram(terms, population))
-    coef, leverage = (by_weight + by_population) @ loadings, population * np.einsum("ic,ic->i", loadings, terms)
+def _regress_scores(means: Estimate, contrast: Vector, terms: Matrix, weighted: WeightedSample) -> Estimate:
+    """Regress the predictions over the population, and each arm's residuals under that arm's weights.
+
+    As a Hajek mean cancels a constant error of the outcome model, so this cancels one that is linear in the terms,
+    which the standard errors could not see. The intercept is the average effect, with that effect's own influence.
+    """
+    assert means.influence is not None
+    assert means.weight_slopes is not None
+    assert means.population_slopes is not None
+    population, in_population = weighted.population, means.population_slopes @ contrast
+    coef, by_population, influence = _regress(in_population, population, terms)
+    by_weight = np.zeros(terms.shape)
+    for arm in np.flatnonzero(contrast):
+        own = _regress(contrast[arm] * means.weight_slopes[:, arm], weighted.shares[arm], terms)
+        coef, by_weight, influence = coef + own[0], by_weight + own[1], influence + own[2]
+    explained = population * (terms[:, 1:] @ coef[1:])
+    coef[0], influence[:, 0] = means.values @ contrast, means.influence @ contrast - explained
+    by_weight[:, 0], by_population[:, 0] = means.weight_slopes @ contrast, in_population - explained
+    extra_cov = np.zeros((len(coef), len(coef)))
+    extra_cov[0, 0] = 0 if means.extra_cov is None else contrast @ means.extra_cov @ contrast
+    return Estimate(coef, influence, by_weight, extra_cov, population_slopes=by_population)
+
+
+def _regress(scores: Vector, shares: Vector, terms: Matrix) -> tuple[Vector, Matrix, Matrix]:
+    """``scores`` are values times ``shares``. Returns the coefficients, and their influence as it is and as in HC3."""
+    loadings = terms @ np.linalg.inv(gram(terms, shares))
+    coef, leverage = scores @ loadings, shares * np.einsum("ic,ic->i", loadings, terms)
     if leverage.max() > _MOST_LEVERAGE:
-        raise DataError("One row of the target population has a term to itself. Merge rare levels, or use fewer terms.")
-    by_population -= population * (terms @ coef)
-    influence = loadings * ((by_weight + by_population) / (1 - leverage))[:, None]
-    # What fitting the outcome model adds is known for the average effect, which only the intercept can carry.
-    intercept = np.eye(len(coef))[:1]
-    influence += (effect.influence - effect.weight_slopes - effect.population_slopes) @ intercept
-    extra_cov = None if effect.extra_cov is None else intercept.T @ effect.extra_cov @ intercept
-    return Estimate(
-        coef, influence, loadings * by_weight[:, None], extra_cov, population_slopes=loadings * by_population[:, None]
-    )
+        raise DataError("One row has a term to itself in its arm. Merge rare levels, or use fewer terms.")
+    influence = loadings * (scores - shares * (terms @ coef))[:, None]
+    return coef, influence, influence / (1 - leverage)[:, None]
 
 
 def _refuse_unseen(weighted: WeightedSample, contrast: Vector, terms: Matrix) -> None:

@@ -21,17 +21,16 @@ def study(n=800, seed=0):
 
 def test_it_is_the_regression_of_the_textbook_scores():
     data = study()
-    found = cm.ate("y ~ t | x + u", data, "aipw", cov_type="HC0").effect_by("x")
-    z, scores = sm.add_constant(data[["x", "u"]]), 0
-    chance = sm.Logit(data.t, z).fit(disp=False).predict()
-    for sign, weights in ((1, data.t / chance), (-1, (1 - data.t) / (1 - chance))):
-        fitted = sm.OLS(data.y[weights > 0], z[weights > 0]).fit().predict(z)
-        fitted += np.average(data.y - fitted, weights=weights)
-        scores += sign * (fitted + weights / weights.mean() * (data.y - fitted))
-    expected = sm.OLS(scores, z[["const", "x"]]).fit(cov_type="HC3")
-    np.testing.assert_allclose(found.params, expected.params, rtol=1e-6)
-    # Ours adds the outcome model's influence on the average, which a nearly centred x hardly feels.
-    assert found.bse["x"] == pytest.approx(expected.bse["x"], rel=1e-6)
+    found = cm.att("y ~ t | x + u", data, "aipw", cov_type="HC0").effect_by("x")
+    z, treated = sm.add_constant(data[["x", "u"]]), data.t == 1
+    odds = np.exp(sm.Logit(data.t, z).fit(disp=False).fittedvalues)
+    residual = data.y - sm.OLS(data.y[~treated], z[~treated]).fit().predict(z)
+    own, other = (
+        sm.WLS(residual[rows], z[rows][["const", "x"]], weights[rows]).fit(cov_type="HC3")
+        for rows, weights in ((treated, data.t), (~treated, odds))
+    )
+    assert found.params["x"] == pytest.approx(own.params["x"] - other.params["x"])
+    assert found.bse["x"] == pytest.approx(np.hypot(own.bse["x"], other.bse["x"]))
 
 
 @pytest.mark.parametrize("verb", [cm.att, cm.ate])
