@@ -25,6 +25,7 @@ from pycausalmargin.core.arrays import (
 from pycausalmargin.core.covariates import Covariates
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.weighting import Weighting, WeightModel
+from pycausalmargin.models.expected_sampling import expected_sampling
 from pycausalmargin.models.quantile_steps import quantile_groups
 from pycausalmargin.solvers.tilting import Terms, Tilt, TiltProblem
 
@@ -59,12 +60,15 @@ def calibrate(
     goal = scaling.terms(in_target).totals(population[in_target] / population.sum())
     wanted = _WANTED_GAP / min(len(arms), 2)  # two reweighted arms may miss the target on opposite sides
     weights, ridges = (start.weights if base is None else base).copy(), []
+    expected = expected_sampling(sample)
     for arm in arms:
         rows = np.flatnonzero(sample.in_arm[arm] & (weights > 0) & included)
-        mass = weights[rows] * sample.sampling[rows]
+        mass = weights[rows] * expected[rows]
         own_strata = None if strata is None else renumber(strata[rows])
         problem = TiltProblem(scaling.terms(rows), mass / mass.sum(), goal, own_strata)
         tilt = _affordable_tilt(problem, min(effective_size(mass), effective_size(population)), wanted)
+        if sample.is_weighted:
+            tilt = _means_restored(problem, tilt.shares * sample.sampling[rows] / expected[rows], population, wanted)
         weights[rows] = tilt.shares / sample.sampling[rows]
         weights[rows] *= start.weights[sample.in_arm[arm]].sum() / weights[rows].sum()
         ridges.append(tilt.ridge[: len(scaling.columns)] * scaling.spread**2)
@@ -122,6 +126,17 @@ def _affordable_tilt(problem: TiltProblem, size: float, wanted: float) -> Tilt:
         size = np.sqrt(size * effective_size(tilt.shares))
         tilt = problem.solve(ratios / size, tilt.coef)
     return _tightened(problem, tilt, wanted)
+
+
+def _means_restored(problem: TiltProblem, mass: Vector, population: Vector, wanted: float) -> Tilt:
+    """Tilt ``mass``, which holds the rows' own sampling weights, on the means alone.
+
+    Each term shrinks the largest masses most. Over many terms that would undo part of the sampling weights.
+    """
+    terms = problem.terms
+    means = Terms(terms.columns, terms.groups[:, :0], terms.n_cuts[:0], terms.factors[:, :0])
+    problem = replace(problem, terms=means, base=mass / mass.sum(), goal=problem.goal[: means.widths[0]])
+    return _affordable_tilt(problem, min(effective_size(mass), effective_size(population)), wanted)
 
 
 def _tightened(problem: TiltProblem, first: Tilt, wanted: float) -> Tilt:

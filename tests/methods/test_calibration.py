@@ -138,3 +138,16 @@ def test_the_plan_of_blocks_serves_every_target_row(many):
     plan = design.transport_plan()
     np.testing.assert_allclose(plan.sum(axis=0), many.t / many.t.sum())
     np.testing.assert_allclose(plan.sum(axis=1), design.weights * (1 - many.t) / (1 - many.t).sum())
+
+
+def test_calibration_does_not_shrink_the_larger_sampling_weights():
+    # Sampling weights that are unrelated to the covariates must keep the share that they have before calibration.
+    changes = []
+    for seed in range(20):
+        data = study(600, seed).assign(w=np.where(np.arange(600) % 2, 8.0, 1.0))
+        designs = [
+            cm.design("t ~ age + score + stage", data, sampling_weights="w", calibrate=on) for on in (True, False)
+        ]
+        shares = [np.average(data.w == 1, weights=each.weights * data.w * (data.t == 0)) for each in designs]
+        changes.append(np.log(shares[0] / shares[1]))
+    assert np.mean(changes) == pytest.approx(0, abs=3 * np.std(changes) / np.sqrt(20))
