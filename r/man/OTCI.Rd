@@ -125,7 +125,8 @@ A row's own sampling weight \verb{s} would cancel in matching, which is wrong wh
 therefore sees an estimate of \verb{E[s | covariates, arm]} as each row's size, and the row's mass is then multiplied by \verb{s}
 over that estimate. It comes from a ridge Poisson regression on the covariates and their deciles. For the ATE the arm's own
 rows also enter the target at that estimate, or \verb{s} would count twice. The plan's rows carry the factor,
-so its column sums match the target's only on average.
+so its column sums match the target's only on average. Calibration likewise tilts the masses at that estimate first,
+and then restores the means under the actual sampling weights.
 }
 \section{Estimands}{
 ATT, ATC and ATE, for two or more arms. Each arm but the focal one is transported to the target population.
