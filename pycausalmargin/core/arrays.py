@@ -38,9 +38,9 @@ def map_chunks(task: Callable[[slice], Any], n_rows: int, width: int) -> Iterato
     return thread_map(task, parts) if is_heavy else map(task, parts)
 
 
-def row_chunks(x: Matrix, cells: int = _CACHE_CELLS) -> Iterator[slice]:
-    """`chunks` of a matrix."""
-    return chunks(len(x), _SPARSE_WIDTH if isinstance(x, SparseMatrix) else x.shape[1], cells)
+def row_chunks(x: Matrix, width: int | None = None, cells: int = _CACHE_CELLS) -> Iterator[slice]:
+    """`chunks` of a matrix, whose temporaries have its own width unless another is given."""
+    return chunks(len(x), _SPARSE_WIDTH if isinstance(x, SparseMatrix) else width or x.shape[1], cells)
 
 
 def map_rows(task: Callable[[slice], Any], x: Matrix) -> Iterator[Any]:

@@ -22,7 +22,7 @@ MANY_CODES = 100  # rare indicators past which a problem counts as sparse
 _FEW_CODES = 32  # a selection with no more of them is returned dense
 _KEY_BITS = 52  # indicators that a double can hold side by side
 _PRODUCT_ROWS = 2_048
-_ROUNDING = 1e-12
+_ROUNDING = 1e-9  # of a sum of millions of shares
 
 
 @dataclass(eq=False, repr=False)
@@ -138,15 +138,22 @@ class SparseMatrix(NDArrayOperatorsMixin):
         if ufunc is np.matmul and out is None:
             left, right = inputs
             return self._times(np.asarray(right)) if left is self else self._totals(np.asarray(left))
-        is_by_column = method == "__call__" and not options and all(x is self or np.ndim(x) < 2 for x in inputs)
-        if not is_by_column or (out is not None and out[0] is not self):
+        is_by_column = method == "__call__" and not options and all(self._is_like(x) or np.ndim(x) < 2 for x in inputs)
+        if not is_by_column or (out is not None and not self._is_like(out[0])):
+            if out is not None and isinstance(out[0], SparseMatrix):
+                return NotImplemented  # the result is not sparse, so it cannot be written there
             given = (np.asarray(x) if isinstance(x, SparseMatrix) else x for x in inputs)
             return getattr(ufunc, method)(*given, **options, **({} if out is None else {"out": out}))
-        result = replace(self) if out is None else self
+        result = replace(self) if out is None else out[0]
         for name, columns in (("dense", ~self.is_code), ("absent", self.is_code), ("present", self.is_code)):
-            parts = (getattr(x, name) if x is self else np.broadcast_to(x, columns.shape)[columns] for x in inputs)
+            parts = (
+                getattr(x, name) if self._is_like(x) else np.broadcast_to(x, columns.shape)[columns] for x in inputs
+            )
             setattr(result, name, ufunc(*parts))
         return result
+
+    def _is_like(self, other: Any) -> bool:
+        return isinstance(other, SparseMatrix) and other.codes is self.codes and other.is_code is self.is_code
 
     def clip(self, low: float, high: float, out: None = None) -> Any:
         """Limit the values."""

@@ -29,7 +29,7 @@ def alert_censoring(sample: Study) -> None:
         x, entry = covariates.standard[rows, 1:], None if outcome.entry is None else outcome.entry[rows]
         if not sample.arms:  # the estimate conditions on the dose
             dose = sample.treatment[rows] - sample.treatment[rows].mean()
-            x -= np.outer(dose, dose @ x / (dose @ dose))
+            x = x - np.outer(dose, dose @ x / (dose @ dose))
         x -= x.mean(axis=0)
         is_found = _predicts(x, exit_, entry, censored, threshold)
         if is_found.any():

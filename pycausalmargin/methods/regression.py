@@ -100,6 +100,7 @@ class CommonRegression(UsualRegression):
     """One model of all arms, with a coefficient for each."""
 
     description: ClassVar = "the method's own outcome model, with one effect for all rows"
+    takes_sparse: ClassVar = False
 
     def arm_means(self, weighted: WeightedSample) -> Estimate:
         """Predict everyone under each arm."""

@@ -33,6 +33,8 @@ class Correction:
         Whether it is fitted with a penalty, and so without the treatment's weights.
     is_alone : bool
         Whether the estimate is the model's own, with no weighted residuals.
+    takes_sparse : bool
+        Whether its models of arms take covariates that are held sparse.
     """
 
     name: ClassVar[str] = "none"
@@ -40,6 +42,7 @@ class Correction:
     is_applied: ClassVar[bool] = False
     is_penalised: ClassVar[bool] = False
     is_alone: ClassVar[bool] = False
+    takes_sparse: ClassVar[bool] = False
 
     def arm_means(self, weighted: WeightedSample) -> Estimate:
         """Each arm's mean outcome in the target population."""
@@ -77,6 +80,7 @@ class LinearCorrection(Correction):
     name: ClassVar = "linear"
     description: ClassVar = "a linear outcome model"
     is_applied: ClassVar = True
+    takes_sparse: ClassVar = True
 
     is_targeted: bool = True
 

@@ -1,18 +1,20 @@
 """The flexible outcome model: a block ridge regression on smooth terms, joined by the breaks that the data show."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram
+from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, gram, side_by_side
 from pycausalmargin.core.sampling import assign_folds
+from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.models.breaks import Axes, BreakSearch
 from pycausalmargin.models.features import SPARSE_BLOCKS, Features, KernelMap
 from pycausalmargin.models.likelihoods import Huber, LeastSquares, Likelihood
 from pycausalmargin.models.regression import Regression, fit_linear
 from pycausalmargin.models.ridge import BlockRidge
+from pycausalmargin.models.screening import Screen
 
 _FOLDS = 5
 _FEWEST_FOR_RIDGE = 6
@@ -35,7 +37,7 @@ class Basis:
 
     def __call__(self, x: Matrix) -> Matrix:
         """Apply it to rows."""
-        return np.hstack([block for stage in self.stages for block in stage(x)])
+        return side_by_side([block for stage in self.stages for block in stage(x)])
 
 
 class _Stages:
@@ -47,9 +49,12 @@ class _Stages:
     def add(self, blocks: Blocks, sparse_blocks: Sequence[int]) -> Regression:
         """Refit with these blocks too."""
         widths = [block.shape[1] for block in blocks(self._x[:1])]
-        wider = np.empty((len(self._x), self._training.shape[1] + sum(widths)))
-        for part in chunks(len(wider), wider.shape[1], 1 << 18):
-            np.concatenate([self._training[part], *blocks(self._x[part])], axis=1, out=wider[part])
+        if isinstance(self._x, SparseMatrix):
+            wider = side_by_side([self._training, *blocks(self._x)])
+        else:
+            wider = np.empty((len(self._x), self._training.shape[1] + sum(widths)))
+            for part in chunks(len(wider), wider.shape[1], 1 << 18):
+                np.concatenate([self._training[part], *blocks(self._x[part])], axis=1, out=wider[part])
         self._basis, self._training = Basis((*self._basis.stages, blocks)), wider
         return self._solver.fit(self._basis, wider, widths, sparse_blocks)
 
@@ -85,19 +90,26 @@ def fit_flexible_likelihood(
     n_free : int
         How many leading columns enter linearly and without a penalty.
     """
-    smooth = Features.on(x, likelihood.response, n_free, population)
-    stages, points = _Stages(x, BlockRidge(likelihood, folds_of_units(units, seed))), smooth.points(x)
-    ridge = plain = stages.add(smooth.blocks, SPARSE_BLOCKS)
+    screen = Screen.on(x, likelihood.response, n_free)
+    stages, x = _Stages(x, BlockRidge(likelihood, folds_of_units(units, seed))), screen(x)
+    smooth = Features.on(x, likelihood.response, n_free, screen(population))
+    points, of_codes = smooth.points(x), len(smooth.blocks(x[:1]))
+    ridge = plain = stages.add(
+        lambda rows: [*smooth.blocks(screen(rows)), rows[:, screen.codes]], [*SPARSE_BLOCKS, of_codes]
+    )
     if any(_kernel_score(kernel, points, ridge) > _KERNEL_SCORE for kernel in smooth.kernels):
-        ridge = stages.add(smooth.kernel_blocks, [])
+        ridge = stages.add(screen.on_leading(smooth.kernel_blocks), [])
     if likelihood.size < _FEWEST_FOR_BREAKS:
         return ridge
     axes = Axes.on(smooth, x, likelihood.response)
-    search = BreakSearch(axes if ridge is plain else axes.with_directions(x, plain, ridge), x, likelihood, units)
+    if ridge is not plain:
+        basis = ridge.features
+        axes = axes.with_directions(x, plain, replace(ridge, features=lambda rows: basis(screen.padded(rows))))
+    search = BreakSearch(axes, x, likelihood, units)
     for _ in range(_SEARCHES):
         if (breaks := search.find(ridge)) is None:
             break
-        ridge = stages.add(breaks, [0])
+        ridge = stages.add(screen.on_leading(breaks), [0])
     return ridge
 
 

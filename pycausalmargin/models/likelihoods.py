@@ -70,9 +70,8 @@ class LeastSquares(Likelihood):
         """Form the cross-products that an earlier fit has not."""
         known = len(self.information)
         old, new = training[:, :known], training[:, known:]
-        rooted, weighted = (new * self.weights[:, None] ** power if np.ptp(self.weights) else new for power in (0.5, 1))
-        across = weighted.T @ old
-        self.information = np.block([[self.information, across.T], [across, rooted.T @ rooted]])
+        across = (new.T * self.weights) @ old if known else np.zeros((new.shape[1], 0))
+        self.information = np.block([[self.information, across.T], [across, gram(new, self.weights)]])
         self._moments = (self.weights * self._centred) @ training
 
     def maximise(self, root: Matrix, penalties: Vector) -> Vector:

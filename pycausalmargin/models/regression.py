@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, chunks, gram
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, gram, row_chunks, side_by_side
 from pycausalmargin.core.covariates import independent_columns
 from pycausalmargin.core.sampling import SamplingDesign
 from pycausalmargin.models.glm import fit_glm, inverse_link
@@ -52,7 +52,7 @@ class Regression:
         """Return the predictions, and the derivative of ``loadings.T @ predictions`` in the coefficients."""
         predictions = np.empty(len(x))
         gradient = np.zeros((len(self.coef), loadings.shape[1]))
-        for part in chunks(len(x), len(self.coef)):
+        for part in row_chunks(x, len(self.coef)):
             features = self.features(x[part])
             predictions[part], slope = inverse_link(features @ self.coef, self.link)
             gradient += features.T @ (loadings[part] * slope[:, None])
@@ -93,7 +93,7 @@ def fit_linear(x: Matrix, y: Vector, weights: Vector, link: str = "identity") ->
     columns = independent_columns(spread)
 
     def features(x: Matrix) -> Matrix:
-        return np.column_stack([np.ones(len(x)), x[:, columns] - centre[columns]])
+        return side_by_side([np.ones((len(x), 1)), x[:, columns] - centre[columns]])
 
     training = features(x)
     if link == "identity":

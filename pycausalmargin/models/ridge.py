@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pycausalmargin.core.arrays import Index, Matrix, Vector, chunks, weighted_square
+from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.models.likelihoods import Likelihood
 from pycausalmargin.models.regression import Regression
 
@@ -32,18 +33,13 @@ class BlockRidge:
 
         In the new blocks that are numbered ``sparse_blocks``, a few terms may dominate.
         """
-        from scipy.linalg.blas import dtrmm
-
         self._widths += widths
         self._is_sparse += [at in sparse_blocks for at in range(len(widths))]
         likelihood, folds = self._likelihood, self._folds
         likelihood.start(training)
         coef, root, penalties, noise = self._maximise_evidence()
         scores, weights = training @ coef, likelihood.weights
-        misfit, leverage = likelihood.residuals(scores), np.empty(len(scores))
-        for part in chunks(len(scores), len(coef)):
-            whitened = dtrmm(1.0, root.T, training[part].T, lower=True)
-            leverage[part] = np.minimum(weights[part] * np.einsum("ci,ci->i", whitened, whitened), 0.999)
+        misfit, leverage = likelihood.residuals(scores), np.minimum(weights * _squared_norms(training, root), 0.999)
         penalised = likelihood.information + np.diag(penalties)
         residual = held_out(training, weights, misfit[:, None], leverage, folds, penalised)[:, 0]
         coef[0] += likelihood.intercept
@@ -86,6 +82,16 @@ def fit_block_ridge(
 ) -> Regression:
     """One fit of a `BlockRidge`."""
     return BlockRidge(likelihood, folds).fit(features, training, widths, sparse_blocks)
+
+
+def _squared_norms(x: Matrix, root: Matrix) -> Vector:
+    """Those of the rows of ``x @ root``, for an upper triangular ``root``."""
+    from scipy.linalg.blas import dtrmm
+
+    if isinstance(x, SparseMatrix):
+        return x.quadratic_forms(root @ root.T)
+    whitened = (dtrmm(1.0, root.T, x[part].T, lower=True) for part in chunks(*x.shape))
+    return np.concatenate([np.einsum("ci,ci->i", part, part) for part in whitened])
 
 
 def held_out(

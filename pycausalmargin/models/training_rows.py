@@ -14,7 +14,13 @@ def training_order(sample: Study, rows: Index, priority: Vector, cap: int = _MOS
 
     Past the cap, rows are drawn with a preference for a high ``priority``, which must not depend on the outcome.
     """
-    keys = [*sample.covariates.values.T, sample.treatment, *sample.observed.columns.values(), priority, sample.sampling]
+    keys = [
+        *sample.covariates.sort_keys,
+        sample.treatment,
+        *sample.observed.columns.values(),
+        priority,
+        sample.sampling,
+    ]
     keys += [] if sample.clusters is None else [sample.clusters]
     rows = rows[order_by(key[rows] for key in keys)]
     if len(rows) <= cap:
@@ -36,6 +42,6 @@ def fold_units(sample: Study, rows: Index) -> Index | None:
 def draw_population(sample: Study, shares: Vector, size: int = _POPULATION_SAMPLE) -> Index:
     """Draw rows of the target population in a way that row order does not affect."""
     rows = np.flatnonzero(shares > 0)
-    keys = (key[rows] for key in [*sample.covariates.values.T, sample.treatment, shares])
+    keys = (key[rows] for key in [*sample.covariates.sort_keys, sample.treatment, shares])
     rows = rows[order_by(keys)]
     return rows[np.argsort(np.random.default_rng(sample.seed).exponential(size=len(rows)) / shares[rows])[:size]]

@@ -85,7 +85,7 @@ def cox_terms(sample: Study, correction: Correction) -> CoxTerms:
         names, x = dose_names(sample), dose_columns(sample, sample.treatment)
     if not correction.is_applied:
         return CoxTerms(x, names, len(names))
-    covariates = correction.cox_covariates(sample.covariates)
+    covariates = correction.cox_covariates(sample.covariates.densified("A Cox model with covariates"))
     columns = covariates.independent
     terms = names + tuple(covariates.names[column] for column in columns)
     return CoxTerms(np.column_stack([x, covariates.values[:, columns]]), terms, len(names))

@@ -139,8 +139,9 @@ def _with_outcome(comparison: Comparison, study: Study) -> Comparison:
 
 
 def _fit(measure: Measure, comparison: Comparison) -> Effect:
-    if measure.correction.is_applied:
-        sample = comparison.sample.densified(measure.correction.description.capitalize())
+    correction = measure.correction
+    if correction.is_applied and not (comparison.sample.arms and correction.takes_sparse):
+        sample = comparison.sample.densified(correction.description.capitalize())
         comparison = replace(comparison, sample=sample)
     return measure.fit(comparison.weighted)
 

@@ -179,7 +179,7 @@ class TiltProblem:
 def _hessian(terms: Terms, shares: Vector) -> Matrix:
     """The terms' weighted covariance matrix."""
     means = terms.totals(shares)
-    parts = row_chunks(terms.columns, (1 << 18) * terms.widths[0] // len(means))
+    parts = row_chunks(terms.columns, len(means), 1 << 18)
     return np.asarray(sum(weighted_square(terms.take(part).matrix() - means, shares[part]) for part in parts))
 
 

@@ -35,12 +35,10 @@ class SurvivalModels:
     def __init__(self, weighted: WeightedSample, learner: HazardLearner | None, *, models_censoring: bool) -> None:
         self._weighted, sample, outcome = weighted, weighted.sample, weighted.sample.follow_up
         self._timeline = Timeline.of(outcome.values, outcome.status > 0, outcome.entry, INTERVALS)
-        x = sample.covariates.densified("A model of the hazard").scaled()
+        x = sample.covariates.scaled()
         own = outcome.censoring_covariates
         for_events = self._inputs(x, is_used=learner is not None)
-        for_censoring = self._inputs(
-            x if own is None else own.densified("censoring=").scaled(), is_used=models_censoring
-        )
+        for_censoring = self._inputs(x if own is None else own.scaled(), is_used=models_censoring)
         landmarks = for_events[draw_population(sample, weighted.population)]
         censoring_exit, censored = censoring_process(outcome, self._timeline.times[-1])
         self._arms = []

@@ -58,7 +58,7 @@ def agree(monkeypatch, run, tolerance=1e-7, *, may_copy=False):
 @pytest.mark.parametrize("verb", [cm.att, cm.ate])
 @pytest.mark.parametrize("method", ["otci", "ipw", "ebal", "full", "margin"])
 def test_no_dense_copy_and_the_same_answer(monkeypatch, method, verb):
-    agree(monkeypatch, lambda: verb(FORMULA, DATA, method, adjust="none"))
+    agree(monkeypatch, lambda: verb(FORMULA, DATA, method))
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,9 @@ def test_no_dense_copy_and_the_same_answer(monkeypatch, method, verb):
     [
         ("otci", "y", "t", {"sampling_weights": "w", "cluster": "clinic"}),
         ("otci", "y", "factor(arm)", {}),
+        ("otci", "sick", "t", {}),
+        ("otci", "Surv(time, event)", "t", {}),
+        ("aipw", "sick", "t", {}),
         ("ipw", "y", "factor(arm)", {}),
         ("ipw", "Surv(time, event)", "t", {}),
         ("ipw", "sick", "t", {"overlap": "crump"}),
@@ -75,7 +78,7 @@ def test_no_dense_copy_and_the_same_answer(monkeypatch, method, verb):
 )
 def test_options(monkeypatch, method, outcome, treatment, options):
     verb = cm.att if method == "nearest" else cm.ate
-    agree(monkeypatch, lambda: verb(formula(outcome, treatment), DATA, method, adjust="none", **options))
+    agree(monkeypatch, lambda: verb(formula(outcome, treatment), DATA, method, **options))
 
 
 @pytest.mark.parametrize(
@@ -108,8 +111,9 @@ def test_tables(monkeypatch):
     assert str(fit.summary()) == str(dense.summary())
 
 
-def test_a_dose(monkeypatch):
-    agree(monkeypatch, lambda: cm.dose_response(formula("y", "dose"), DATA, "ipw", adjust="linear"), may_copy=True)
+@pytest.mark.parametrize(("outcome", "adjust"), [("y", "linear"), ("Surv(time, event)", "none")])
+def test_a_dose(monkeypatch, outcome, adjust):
+    agree(monkeypatch, lambda: cm.dose_response(formula(outcome, "dose"), DATA, "ipw", adjust=adjust), may_copy=True)
 
 
 @pytest.mark.parametrize("missing", ["drop", "indicator"])
