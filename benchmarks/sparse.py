@@ -3,6 +3,7 @@
 python benchmarks/sparse.py [speed] [memory] [coverage] [--reps 200]
 """
 
+import os
 from functools import partial
 
 import numpy as np
@@ -44,8 +45,9 @@ def double_ml(data):
     from doubleml import DoubleMLData, DoubleMLIRM
     from lightgbm import LGBMClassifier, LGBMRegressor
 
+    options = {"verbose": -1, "n_jobs": int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))}  # as many as ours
     given = DoubleMLData(pd.get_dummies(data, dtype=np.int8), "y", "t")
-    return DoubleMLIRM(given, LGBMRegressor(verbose=-1), LGBMClassifier(verbose=-1), score="ATTE").fit()
+    return DoubleMLIRM(given, LGBMRegressor(**options), LGBMClassifier(**options), score="ATTE").fit()
 
 
 def speed():

@@ -43,7 +43,8 @@ def alert_outliers(study: Study) -> None:
     covariates = study.covariates
     for column in np.flatnonzero(~covariates.is_binary) if len(study) >= 30 else ():
         x = covariates.values[:, column]
-        low, high = np.quantile(x[:: 1 + len(x) // 2000], [0.05, 0.95])
+        some = np.sort(x[:: 1 + len(x) // 2000])
+        low, high = some[len(some) // 20], some[-1 - len(some) // 20]
         worst = max((end[column] for end in covariates.range), key=lambda end: abs(end - low))
         if high > low and abs(worst - low) > _OUTLYING_RANGES * (high - low) and worst not in far_codes(x):
             found = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,10 +25,10 @@ from pycausalmargin.frames.formula import Model
 from pycausalmargin.frames.labels import check_labels
 from pycausalmargin.frames.matrix import plain_name
 from pycausalmargin.frames.outcome_options import as_count, censoring_covariates
-from pycausalmargin.frames.people import People, linked_people
+from pycausalmargin.frames.people import People, has_entry, linked_people
 from pycausalmargin.frames.roles import read_outcome
 from pycausalmargin.frames.source import Source
-from pycausalmargin.frames.values import as_factor, as_groups, finite_numbers, refuse_variants
+from pycausalmargin.frames.values import Surv, as_factor, as_groups, finite_numbers, refuse_variants
 from pycausalmargin.methods.base import Method
 from pycausalmargin.pipeline.design import Comparison
 from pycausalmargin.pipeline.plan import Plan
@@ -204,7 +204,7 @@ def find_people(
     source: Source, model: Model, reading: Reading, named: list[str], rows: Index, outcome: str | None
 ) -> People | None:
     """Who has several rows. ``named`` columns, like the formula's variables, must not change within a person."""
-    if reading.id is None and outcome is None:
+    if reading.id is None and not (outcome and has_entry(source.value(outcome))):
         return None
     baseline = {plain_name(variable): source.covariate(variable) for variable in (model.treatment, *model.variables)}
     if reading.id is not None:
@@ -212,7 +212,7 @@ def find_people(
         people: People | None = People.of(rows, labels.codes, labels)
     else:
         clusters = source.column(reading.cluster) if reading.cluster else None
-        people = linked_people(source.value(str(outcome)), baseline, clusters, rows)
+        people = linked_people(cast(Surv, source.value(str(outcome))), baseline, clusters, rows)
     if people is not None:
         people.refuse_changes(baseline | {name: source.column(name) for name in named})
     return people

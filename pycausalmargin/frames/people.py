@@ -94,15 +94,18 @@ def _keys(value: Value | Indicator, rows: Index) -> list[Vector]:
     return list(np.nan_to_num(value.values[rows], nan=np.inf).reshape(len(rows), -1).T)
 
 
+def has_entry(outcome: Value) -> bool:
+    """Whether it is ``Surv(start, stop, status)``, the only outcome whose rows can go on from each other."""
+    return isinstance(outcome, Surv) and len(outcome.parts) == 3
+
+
 def linked_people(
-    outcome: Value, baseline: Mapping[str, Value | Indicator], clusters: Numbers | Factor | None, rows: Index
+    outcome: Surv, baseline: Mapping[str, Value | Indicator], clusters: Numbers | Factor | None, rows: Index
 ) -> People | None:
     """Find people without an identifier: within a cluster, a row that starts where a like one stops goes on from it.
 
     Where no cluster has rows that overlap in time, the clusters are the people.
     """
-    if not (isinstance(outcome, Surv) and len(outcome.parts) == 3):
-        return None
     start, stop, status = (_keys(part, rows)[0] for part in outcome.parts)
     if not np.isin(start, stop).any():
         return None

@@ -98,7 +98,7 @@ class FrameSource(Source):
                 raise DataError(f"The data have {self._names.count(name)} columns named {name!r}.")
             if name not in self._names:
                 raise no_such_column(name, self._names, self._frame)
-            self._columns[name] = from_series(self._frame.iloc[:, self._names.index(name)], name)
+            self._columns[name] = from_series(self._frame[self._frame.columns[self._names.index(name)]], name)
         return self._columns[name]
 
     def value(self, variable: str) -> Value:

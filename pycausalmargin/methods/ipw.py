@@ -35,7 +35,6 @@ class IPW(Method):
     reference: ClassVar = "Rosenbaum and Rubin (1983)"
     estimands: ClassVar = ALL_ESTIMANDS
     treatments: ClassVar = ALL_TREATMENTS
-    takes_sparse: ClassVar = True
 
     scores: str | None = option(None, check_column)
     classifier: Any = option(None, check_learner, "predict_proba")
@@ -50,6 +49,11 @@ class IPW(Method):
     def breaks_ties(self) -> bool:  # type: ignore[override]
         """Only cross-fitting needs an order."""
         return self.classifier is not None
+
+    @property
+    def takes_sparse(self) -> bool:  # type: ignore[override]
+        """A user's classifier gets a dense data frame."""
+        return self.classifier is None
 
     @property
     def needs_covariates(self) -> bool:  # type: ignore[override]

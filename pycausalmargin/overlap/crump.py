@@ -27,6 +27,7 @@ class Crump(Overlap):
     name: ClassVar = "crump"
     title: ClassVar = "propensity score trimming"
     reference: ClassVar = "Crump, Hotz, Imbens and Mitnik (2009)"
+    takes_sparse: ClassVar = True
 
     cutoff: float | None = option(None, check_number, 0, 0.5, exclusive=True)
 

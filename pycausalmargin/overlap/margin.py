@@ -67,15 +67,14 @@ class Margin(Overlap):
     def _is_e1071(self) -> bool:
         return self.loss == "hinge" and self.rule == "support"
 
-    def _in_usable_form(self, sample: Study) -> Study:
-        """Only the default machine for arms takes sparse covariates."""
-        if sample.arms and self.kernel == "linear" and self.loss == "squared_hinge":
-            return sample
-        return sample.densified('The margin of a dose, or with kernel="rbf" or loss="hinge",')
+    @property
+    def takes_sparse(self) -> bool:  # type: ignore[override]
+        """Only the default machine does."""
+        return self.kernel == "linear" and self.loss == "squared_hinge"
 
     def select(self, sample: Study, target: Target) -> Selection:
         """Fit the machine and apply the rule. For the ATT and ATC the whole focal arm is kept."""
-        sample = self._in_usable_form(sample)
+        sample = sample if sample.arms else sample.densified("The margin of a dose")
         x = sample.covariates.scaled(sample.sampling)
         if sample.kind == "dose":
             return self._select_doses(sample, x)
@@ -98,7 +97,6 @@ class Margin(Overlap):
         """The paper's meta-margin, if it was asked for."""
         if self.pairs == "own":
             return None
-        study = self._in_usable_form(study)
         x = study.covariates.scaled(study.sampling)
         score = np.full(len(study), np.inf)
         kept = np.zeros(len(study), bool)

@@ -23,6 +23,7 @@ from pycausalmargin.models.dose_density import check_dose
 from pycausalmargin.pipeline.recipe import Recipe
 
 _FEWEST_TO_JUDGE_WEIGHTS = 10  # among fewer rows, ordinary weights can give one of them half of the total
+_MOST_COEFFICIENTS = 12_000  # each arm has one for each column, and a fit holds several matrices of their square
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +120,17 @@ def select(study: Study, recipe: Recipe, groups: list[Candidates]) -> list[Selec
     """Apply the overlap rule to each comparison."""
     if recipe.overlap is None:
         return [None] * len(groups)
-    shared = recipe.overlap.select_for_all_pairs(study) if study.kind == "many" else None
+    rule = recipe.overlap
+
+    def usable(own: Study) -> Study:
+        return own if rule.takes_sparse else own.densified(f"The overlap rule {rule!r}")
+
+    shared = rule.select_for_all_pairs(usable(study)) if study.kind == "many" else None
     selections: list[Selection | None] = []
     for group in groups:
         with about(group.name, len(groups)):
             if shared is None:
-                selections.append(recipe.overlap.select(group.whole, group.target))
+                selections.append(rule.select(usable(group.whole), group.target))
             else:
                 is_focal = group.whole.treatment == group.target.focal
                 selections.append(
@@ -183,6 +189,9 @@ def _checked_weights(method: Method, sample: Study, target: Target) -> Weighting
     """Run the method, which may be a user's own."""
     if method.needs_covariates and not method.takes_sparse:
         sample = sample.densified(method.name)
+    if method.needs_covariates:
+        size = len(sample.arms) * len(sample.covariates.columns)
+        method.check_size(size, _MOST_COEFFICIENTS, "arms times covariate columns", "Compare fewer arms at a time.")
     weighting = method.weigh(sample if method.uses_outcome else replace(sample, outcome=None), target)
     weights = np.asarray(weighting.weights, dtype=float)
     is_valid = weights.shape == (len(sample),) and np.isfinite(weights).all() and weights.min() >= 0

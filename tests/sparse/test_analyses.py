@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import pycausalmargin as cm
 from pycausalmargin.core import sparse
@@ -90,6 +91,9 @@ def test_options(monkeypatch, method, outcome, treatment, options):
         ("otci", "y", {"calibrate": False, "adjust": "none"}),
         ("full", "y", {"distance": "mahalanobis"}),
         ("ipw", "y", {"overlap": "tree"}),
+        ("ipw", "y", {"overlap": cm.Margin(kernel="rbf")}),
+        ("ipw", "y", {"classifier": LogisticRegression(solver="newton-cholesky")}),
+        ("ipw", "y", {"adjust": Ridge()}),
     ],
 )
 def test_other_methods_take_a_dense_copy_or_refuse_by_name(monkeypatch, method, outcome, options):
@@ -99,9 +103,21 @@ def test_other_methods_take_a_dense_copy_or_refuse_by_name(monkeypatch, method, 
     agree(monkeypatch, run, may_copy=True)
     monkeypatch.setattr(sparse, "MOST_COPIED_CELLS", 60_000)
     with pytest.raises(
-        cm.SizeLimitError, match=r"(cbps|regression|calibrate=False|mahalanobis|tree).* needs .* 60,000 cells"
+        cm.SizeLimitError,
+        match=r"(cbps|regression|calibrate=False|mahalanobis|tree|rbf|ipw|cross-fitted).* needs .* 60,000 cells",
     ):
         run()
+
+
+def test_too_many_arms_for_the_columns_are_refused():
+    data = pd.DataFrame({"y": np.arange(4000.0), "arm": np.arange(4000) % 19, "site": np.arange(4000) % 700})
+    with pytest.raises(cm.SizeLimitError, match="ipw is limited to 12,000 arms times covariate columns"):
+        cm.ate("y ~ factor(arm) | factor(site)", data, "ipw")
+
+
+def test_effect_by(monkeypatch):
+    fit, dense = agree(monkeypatch, lambda: cm.att(FORMULA, DATA))
+    np.testing.assert_allclose(fit.effect_by("age + c3").bse, dense.effect_by("age + c3").bse, rtol=1e-7)
 
 
 def test_tables(monkeypatch):
