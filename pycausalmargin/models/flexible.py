@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -31,23 +32,32 @@ Blocks: TypeAlias = Callable[[Matrix], list[Matrix]]
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Blocks of features, in the order in which they joined the model."""
+    """Blocks of features of the leading columns, in the order in which they joined the model."""
 
+    screen: Screen
     stages: tuple[Blocks, ...] = ()
+
+    def blocks(self, x: Matrix, start: int = 0) -> list[Matrix]:
+        """Those of the stages from ``start`` on. The codes that do not lead end the first stage."""
+        leading = self.screen(x)
+        first, *later = (stage(leading) for stage in self.stages[start:])
+        return [*first, *([] if start else [x[:, self.screen.codes]]), *(block for own in later for block in own)]
 
     def __call__(self, x: Matrix) -> Matrix:
         """Apply it to rows."""
-        return side_by_side([block for stage in self.stages for block in stage(x)])
+        return side_by_side(self.blocks(x))
 
 
 class _Stages:
     """A model that grows by blocks."""
 
-    def __init__(self, x: Matrix, solver: BlockRidge) -> None:
-        self._x, self._solver, self._basis, self._training = x, solver, Basis(), x[:, :0]
+    def __init__(self, x: Matrix, screen: Screen, solver: BlockRidge) -> None:
+        self._x, self._solver, self._basis, self._training = x, solver, Basis(screen), x[:, :0]
 
-    def add(self, blocks: Blocks, sparse_blocks: Sequence[int]) -> Regression:
+    def add(self, stage: Blocks, sparse_blocks: Sequence[int]) -> Regression:
         """Refit with these blocks too."""
+        basis = replace(self._basis, stages=(*self._basis.stages, stage))
+        blocks = partial(basis.blocks, start=len(self._basis.stages))
         widths = [block.shape[1] for block in blocks(self._x[:1])]
         if isinstance(self._x, SparseMatrix):
             wider = side_by_side([self._training, *blocks(self._x)])
@@ -55,8 +65,8 @@ class _Stages:
             wider = np.empty((len(self._x), self._training.shape[1] + sum(widths)))
             for part in chunks(len(wider), wider.shape[1], 1 << 18):
                 np.concatenate([self._training[part], *blocks(self._x[part])], axis=1, out=wider[part])
-        self._basis, self._training = Basis((*self._basis.stages, blocks)), wider
-        return self._solver.fit(self._basis, wider, widths, sparse_blocks)
+        self._basis, self._training = basis, wider
+        return self._solver.fit(basis, wider, widths, sparse_blocks)
 
 
 def folds_of_units(units: Index | None, seed: int) -> Index | None:
@@ -91,14 +101,12 @@ def fit_flexible_likelihood(
         How many leading columns enter linearly and without a penalty.
     """
     screen = Screen.on(x, likelihood.response, n_free)
-    stages, x = _Stages(x, BlockRidge(likelihood, folds_of_units(units, seed))), screen(x)
+    stages, x = _Stages(x, screen, BlockRidge(likelihood, folds_of_units(units, seed))), screen(x)
     smooth = Features.on(x, likelihood.response, n_free, screen(population))
     points, of_codes = smooth.points(x), len(smooth.blocks(x[:1]))
-    ridge = plain = stages.add(
-        lambda rows: [*smooth.blocks(screen(rows)), rows[:, screen.codes]], [*SPARSE_BLOCKS, of_codes]
-    )
+    ridge = plain = stages.add(smooth.blocks, [*SPARSE_BLOCKS, of_codes])
     if any(_kernel_score(kernel, points, ridge) > _KERNEL_SCORE for kernel in smooth.kernels):
-        ridge = stages.add(screen.on_leading(smooth.kernel_blocks), [])
+        ridge = stages.add(smooth.kernel_blocks, [])
     if likelihood.size < _FEWEST_FOR_BREAKS:
         return ridge
     axes = Axes.on(smooth, x, likelihood.response)
@@ -109,7 +117,7 @@ def fit_flexible_likelihood(
     for _ in range(_SEARCHES):
         if (breaks := search.find(ridge)) is None:
             break
-        ridge = stages.add(screen.on_leading(breaks), [0])
+        ridge = stages.add(breaks, [0])
     return ridge
 
 

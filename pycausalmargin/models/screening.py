@@ -1,6 +1,5 @@
 """Which columns the flexible model may curve, multiply and cut. Among many rare codes, most enter only linearly."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,10 +38,6 @@ class Screen:
     def __call__(self, x: Matrix) -> Matrix:
         """The leading columns, dense."""
         return np.asarray(x[:, self.leading])
-
-    def on_leading(self, blocks: Callable[[Matrix], list[Matrix]]) -> Callable[[Matrix], list[Matrix]]:
-        """Make blocks of the leading columns a function of all columns."""
-        return lambda x: blocks(self(x))
 
     def padded(self, leading: Matrix) -> Matrix:
         """Rows of the leading columns, with the codes at zero."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from pycausalmargin.core.arrays import Vector
 from pycausalmargin.frames.dataset import Dataset
+from pycausalmargin.frames.indicators import Indicator
 from pycausalmargin.frames.matrix import plain_name
 from pycausalmargin.frames.values import Factor, Numbers, Value, as_factor, label
 from pycausalmargin.report.names import Names
@@ -28,11 +29,14 @@ def inputs_of(dataset: Dataset) -> dict[str, list[str]]:
     return {name: sorted(dataset.source.inputs(name)[0]) or [plain_name(name)] for name in dataset.model.variables}
 
 
-def _variables(dataset: Dataset) -> dict[str, Value]:
+def _variables(dataset: Dataset) -> dict[str, Value | Indicator]:
     """A factor that is made of one column stands for it, unless the column also enters as a number."""
-    source, found = dataset.source, dict[str, Value]()
+    source, found = dataset.source, dict[str, Value | Indicator]()
     for variable, inputs in inputs_of(dataset).items():
-        value = source.value(variable)
+        value = source.covariate(variable)
+        if isinstance(value, Indicator):
+            found[inputs[0]] = value
+            continue
         own: dict[str, Value] = (
             {inputs[0]: value} if isinstance(value, Factor) and len(inputs) == 1 else source.ingredients(variable)
         )
@@ -40,16 +44,19 @@ def _variables(dataset: Dataset) -> dict[str, Value]:
             isinstance(value, Factor) or (isinstance(value, Numbers) and value.values.ndim == 1)
         ):
             own = {plain_name(variable): value}
-        found |= {name: each for name, each in own.items() if not isinstance(found.get(name), Numbers)}
+        found |= {name: each for name, each in own.items() if not isinstance(found.get(name), Numbers | Indicator)}
     return found
 
 
 def _characteristics(dataset: Dataset) -> Iterator[Characteristic]:
     rows = slice(None) if len(dataset.rows) == len(dataset.considered) else dataset.rows
     for name, value in _variables(dataset).items():
-        assert isinstance(value, Numbers | Factor)
+        assert isinstance(value, Numbers | Factor | Indicator)
         n_missing, own = int(np.count_nonzero(value.missing & dataset.considered)), value.take(rows)
-        if isinstance(own, Numbers) and own.values.ndim > 1:
+        if isinstance(own, Indicator):  # there may be thousands, so each takes a byte a row where it can
+            flags = own.values if len(own.unknown) else own.values.astype(np.int8)
+            yield Characteristic(name, flags, is_flag=True, n_missing=n_missing)
+        elif isinstance(own, Numbers) and own.values.ndim > 1:
             yield from (Characteristic(f"{name}[{at}]", x, n_missing=n_missing) for at, x in enumerate(own.values.T, 1))
         elif isinstance(own, Factor):
             yield _categorical(name, own.used(), n_missing)

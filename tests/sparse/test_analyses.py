@@ -193,7 +193,8 @@ def test_memory_stays_far_below_the_dense_matrix():
     data = claims(40_000, 200, 200)
     cm.att(FORMULA, DATA, "ipw")
     tracemalloc.start()
-    cm.att(FORMULA, data, "ipw").balance()
+    fit = cm.att(FORMULA, data, "ipw")
+    fit.balance(), fit.table_one()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40_000 * 400 * 8 / 2
