@@ -17,10 +17,9 @@ USUAL = "d = timing_data(200_000)"
 HUGE = "d = timing_data(3_800_000, 3, share=0.5)[['t', 'x1', 'x2', 'x3']]"
 REFUSALS = {
     "Columns": (USUAL, "cm.att('y ~ t | factor(round(x1, 3))', d)"),
-    "Cells": ("d = timing_data(1_000_000, 2)", "cm.att('y ~ t | factor(round(x1, 2))', d)"),
+    "Cells": ("d = timing_data(1_000_000, 2)", "cm.att('y ~ t | factor(round(x1, 2)):x2', d)"),
     "Arms": (USUAL, "cm.ate('y ~ factor(round(x1, 1)) | x2', d)"),
     "Subgroups": (USUAL, f"cm.att({FORMULA}, d, by='time')"),
-    "otci": (HUGE, "cm.design('t ~ .', d)"),
     "otci, dense solver": (USUAL, f"cm.att({FORMULA}, d, metric='euclidean')"),
     "transport_plan()": ("plan = cm.design('t ~ x1', timing_data(200_000, tied=True))", "plan.transport_plan()"),
     "full, Mahalanobis": (HUGE, "cm.design('t ~ .', d, method='full', distance='mahalanobis')"),

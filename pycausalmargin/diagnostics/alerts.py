@@ -3,7 +3,7 @@
 import numpy as np
 
 from pycausalmargin.core.errors import BalanceWarning, ModelWarning, OverlapWarning, WeightWarning, listing, warn
-from pycausalmargin.core.study import Study
+from pycausalmargin.core.study import Study, Target
 from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.diagnostics.missing_codes import far_codes
 from pycausalmargin.diagnostics.regions import Region
@@ -13,6 +13,9 @@ _MOST_SECOND_ORDER = 0.2
 _FEWEST_EFFECTIVE = 20
 _REGION_SHARE = 0.02
 _OUTLYING_RANGES = 100
+_THIN_TAIL_ROWS = 2  # an outcome model cannot tell so few rows from outliers
+_THIN_TAIL_RATIO = 10  # how many times more of an arm's rows the tail would hold under good overlap
+_FIRST_LOOK = 2_000
 
 
 def alert_balance(balance: Balance) -> None:
@@ -61,3 +64,26 @@ def alert_regions(regions: list[Region], sample: Study, sequel: str = "consider 
             where = listing((f"{region.condition} ({len(region.rows):,} rows)" for region in large), 4)
             found = f"No row has {sample.arm_label(arm)} where {where}"
             warn(OverlapWarning(f"{found}. The data say nothing of that arm there; {sequel}."))
+
+
+def alert_thin_tails(sample: Study, target: Target) -> None:
+    """Name the tails of the target population in which an arm has only a row or two, where it should have many."""
+    if not sample.arms or target.estimand == "ATO":
+        return
+    covariates, population = sample.covariates, np.flatnonzero(target.weights(sample))
+    for arm in target.reweighted(sample):
+        rows = np.flatnonzero(sample.in_arm[arm])
+        if (most := min(int(_REGION_SHARE * len(rows) / _THIN_TAIL_RATIO) - 1, _THIN_TAIL_ROWS)) < 1:
+            continue
+        some, own = (each[:: 1 + len(each) // _FIRST_LOOK] for each in (population, rows))
+        outer, found = int(_REGION_SHARE * len(some)), []
+        for column in np.flatnonzero(~covariates.is_binary):
+            x = covariates.values[:, column]
+            edges, seen = np.sort(x[some])[[outer, -1 - outer]], x[own]
+            for edge, sign, is_beyond in zip(edges, ("<=", ">="), (np.less_equal, np.greater_equal), strict=True):
+                if is_beyond(seen, edge).sum() <= most and 1 <= is_beyond(x[rows], edge).sum() <= most:
+                    count = is_beyond(x[population], edge).sum()
+                    found.append(f"{covariates.names[column]} {sign} {edge:.7g} ({count:,} rows)")
+        if found:
+            where = f"At most {most} rows have {sample.arm_label(arm)} where {listing(found, 4)}"
+            warn(OverlapWarning(f"{where}. The estimate extrapolates there; consider excluding those rows."))

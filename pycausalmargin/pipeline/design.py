@@ -15,7 +15,13 @@ from pycausalmargin.core.study import Study, Target
 from pycausalmargin.core.trimming import trimmed
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.core.weighting import Selection, Weighting
-from pycausalmargin.diagnostics.alerts import alert_balance, alert_outliers, alert_regions, alert_weights
+from pycausalmargin.diagnostics.alerts import (
+    alert_balance,
+    alert_outliers,
+    alert_regions,
+    alert_thin_tails,
+    alert_weights,
+)
 from pycausalmargin.diagnostics.balance import Balance
 from pycausalmargin.diagnostics.regions import Region, one_arm_regions
 from pycausalmargin.methods.base import Method
@@ -208,6 +214,7 @@ def alert(study: Study, comparisons: tuple[Comparison, ...], recipe: Recipe) -> 
     for comparison in comparisons:
         with about(comparison.name, len(comparisons)):
             alert_regions(comparison.regions, comparison.sample)
+            alert_thin_tails(comparison.sample, comparison.target)
             alert_weights(comparison.balance, comparison.sample)
             if recipe.method.has_weights or not recipe.method.has_own_model:
                 alert_balance(comparison.balance)

@@ -101,7 +101,7 @@ def follow_up(account: Account) -> str:
     if np.isinf(ends).all():
         return "complete in every arm"
     texts = [
-        f"{np.floor(end * 100) / 100 if end > 1 else end:,.10g} {account.unit().name}".strip()  # never rounded up
+        f"{np.floor(round(end * 100, 9)) / 100 if end > 1 else end:,.10g} {account.unit().name}".strip()  # rounded down
         + (account.title(at) and f" in {account.title(at)}")
         for at, end in enumerate(ends)
         if np.isfinite(end)

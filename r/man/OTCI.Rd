@@ -161,7 +161,8 @@ Blocks share threads in one process. \verb{n_jobs} spreads them over processes, 
 
 From 20,000 to 200,000 rows the time grows 8.2 times with 10 columns, and 9.0 times with 100.
 
-The dense solver takes 3,000 distinct rows a group.
+The dense solver takes 3,000 distinct rows a group. Past 100 rare indicators, the default transports on
+a summary of them.
 }
 \section{Differences from the paper and from R}{
 \itemize{

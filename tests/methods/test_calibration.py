@@ -28,6 +28,7 @@ def worst(design):
     return design.balance().diff_after.abs().max()
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # SLSQP in older SciPy
 @pytest.mark.parametrize("strata", [None, np.arange(30) % 3])
 def test_the_tilt_agrees_with_a_generic_solver_of_the_primal(strata):
     rng = np.random.default_rng(0)
@@ -151,3 +152,12 @@ def test_calibration_does_not_shrink_the_larger_sampling_weights():
         shares = [np.average(data.w == 1, weights=each.weights * data.w * (data.t == 0)) for each in designs]
         changes.append(np.log(shares[0] / shares[1]))
     assert np.mean(changes) == pytest.approx(0, abs=3 * np.std(changes) / np.sqrt(20))
+
+
+def test_a_tail_with_a_lone_control_is_named():
+    data = study(4000)
+    assert not [warning for warning in cm.design("t ~ age + score", data).warnings if "extrapolates" in str(warning)]
+    in_tail = data.index[(data.score > 1.7) & (data.t == 0)]
+    thinned = data.drop(in_tail.drop(data.score[in_tail].idxmax()))
+    with pytest.warns(cm.OverlapWarning, match=r"At most 2 rows have t = 0 where score >= 2\.\d+ \(3\d rows\)"):
+        cm.design("t ~ age + score", thinned)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy.special import expit
 
 import pycausalmargin as cm
@@ -19,7 +18,10 @@ def study(n=800, seed=0):
     return pd.DataFrame({"x": x, "u": u, "stage": stage, "t": t, "y": y, "w": rng.uniform(1, 3, n)})
 
 
-def test_it_is_the_regression_of_the_textbook_scores():
+def test_it_is_the_regression_of_the_textbook_scores(needs):
+    needs("statsmodels.api")
+    import statsmodels.api as sm
+
     data = study()
     found = cm.att("y ~ t | x + u", data, "aipw", cov_type="HC0").effect_by("x")
     z, treated = sm.add_constant(data[["x", "u"]]), data.t == 1

@@ -99,7 +99,7 @@ def test_times_lost_to_all_causes_and_time_free_of_them_fill_the_horizon():
     lost = [competing("untied", cause=cause, measure="rmst", time=5) for cause in (1, 2)]
     free = competing("untied", status="event", measure="rmst", time=5)
     np.testing.assert_allclose(sum(fit.means()["mean"] for fit in (*lost, free)), 5)
-    assert "time lost to 2" in str(lost[1].summary())
+    assert "time lost to cause 2" in str(lost[1].summary())
 
 
 def test_causes_may_be_labels():
