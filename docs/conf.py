@@ -9,3 +9,4 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
+suppress_warnings = ["myst.header"]  # the vignettes show output that has headings of its own
