@@ -82,13 +82,33 @@ def test_smooth_estimators_have_the_infinitesimal_jackknifes_variance(varying, c
         (cm.att, CAUSES, {"method": "aipw", "cause": 1, "measure": "risk", "time": 1}),
         (cm.ate, CAUSES, {"method": "aipw", "cause": 1, "hazard": "subdistribution"}),
         (cm.ate, "Surv(entry, time, status) ~ t | age + score", {"method": "aipw", "measure": "rmst", "time": 1}),
+        (cm.att, MEAN, {"method": "cem", "bins": 2}),
+        (cm.ate, MEAN, {"method": "subclass", "n_subclasses": 2}),
+        (cm.ate, MEAN, {"method": "ipw", "trim": 0.9}),
     ],
     ids=name,
 )
 def test_estimators_that_hold_a_minor_model_fixed_come_close(varying, call, formula, options):
-    # They leave out terms of order 1 / sqrt(n): those of a baseline hazard or a model of censoring.
+    # They leave out terms of order 1 / sqrt(n): those of a baseline hazard, a model of censoring, or a cut-point.
     ours, theirs = jackknife(call, formula, varying, options)
     assert np.sqrt(ours[0, 0] / theirs[0, 0]) == pytest.approx(1, abs=1 / np.sqrt(len(varying)))
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "options"),
+    [
+        (cm.att, MEAN, {}),
+        (cm.att, MEAN, FIXED),
+        (cm.ate, MEAN, {"method": "ipw"}),
+        (cm.ate, RISK, {"method": "ipw"}),
+        (cm.att, TIME, {"method": "ipw"}),
+    ],
+    ids=name,
+)
+def test_the_flexible_correction_has_a_little_more_than_the_jackknifes_variance(varying, call, formula, options):
+    # Held-out residuals and the posterior variance add to it, by amounts that vanish as the rows grow.
+    ours, theirs = jackknife(call, formula, varying, options | {"adjust": "flexible"})
+    assert 1 < np.sqrt(ours[0, 0] / theirs[0, 0]) < 1 + 2 / np.sqrt(len(varying))
 
 
 @pytest.mark.parametrize("call", [cm.ate, cm.att])
