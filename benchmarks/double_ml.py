@@ -1,6 +1,6 @@
 """The time of the whole default att(), beside DoubleML with LightGBM's defaults on the same data.
 
-python benchmarks/double_ml.py [small] [large] [--clock wall]
+python benchmarks/double_ml.py [small] [large] [largest] [--clock wall]
 
 On a busy machine use --clock cpu. It gives LightGBM one thread, since its threads spin as they wait.
 """
@@ -17,7 +17,8 @@ import pycausalmargin as cm
 
 SHAPES = {
     "small": [(2000, 10), (2000, 100), (20_000, 10)],
-    "large": [(20_000, 100), *((n, d) for n in (100_000, 400_000, 1_000_000) for d in (10, 100))],
+    "large": [(20_000, 100), (100_000, 10), (100_000, 100), (1_000_000, 10)],
+    "largest": [(1_000_000, 100)],
 }
 
 

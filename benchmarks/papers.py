@@ -117,7 +117,10 @@ def figures(_):
     paths = {"alpha": np.linspace(0, 1, 11), "gamma": np.geomspace(1e-5, 1, 11)}
     for ax, (name, values) in zip(axes[0], paths.items(), strict=True):
         fits = [cm.att("re78 ~ treat | .", jobs, **{name: value}) for value in values]
-        ax.plot(values, [abs(fit.weights_only.estimate[0] - EXPERIMENT) for fit in fits], "o-", label="Weights only")
+        papers = [
+            cm.att("re78 ~ treat | .", jobs, **METHODS["OTCI, weights only"], **{name: value}) for value in values
+        ]
+        ax.plot(values, [abs(fit.params.iloc[0] - EXPERIMENT) for fit in papers], "o-", label="The paper's weights")
         ax.plot(values, [abs(fit.params.iloc[0] - EXPERIMENT) for fit in fits], "s-", label="Default")
         ax.set(
             xlabel=name,
@@ -151,7 +154,7 @@ PAPERS_RULE = cm.Margin(kernel="rbf", loss="hinge", rule="support", pairs="union
 def registry(_):
     data, formula = cm.datasets.simulate_registry(), f"Surv(months, death) ~ arm | {COVARIATES}"
     fits = {
-        "Paper's rule": cm.ate(formula, data, "margin", overlap=PAPERS_RULE),
+        "Paper's rule": cm.ate(formula, data, "margin", overlap=PAPERS_RULE, hazard="within_sets"),
         "Default": cm.ate(formula, data, "margin"),
     }
 

@@ -44,7 +44,7 @@ def transport():
     pot = seconds(
         lambda: log.update(ot.gromov.semirelaxed_fused_gromov_wasserstein(*matrices, symmetric=True, log=True)[1]), 2
     )
-    objective = cm.design(DESIGN, data, gamma=0).diagnostics["objective"]
+    objective = cm.design(DESIGN, data, gamma=0, calibrate=False).diagnostics["objective"]
     objectives = f"objectives {objective:.7f} and {log['srfgw_dist']:.7f} at gamma = 0"
     yield race("OTCI design, 1,500 + 1,500", seconds(lambda: cm.design(DESIGN, data)), "POT", pot, objectives)
     yield race("OTCI att(), 1,500 + 1,500", seconds(lambda: cm.att(OUTCOME, data)), "POT", pot)
@@ -118,7 +118,7 @@ def survival():
     theirs = in_r(small, "library(e1071); library(optmatch); library(survival)", steps)[0]
     yield race(
         "Margin, sets and Cox, 4,000",
-        seconds(lambda: cm.ate(SURVIVAL, small, "margin")),
+        seconds(lambda: cm.ate(SURVIVAL, small, "margin", hazard="within_sets")),
         "e1071, optmatch, coxph",
         theirs,
     )
@@ -216,7 +216,7 @@ def large():
             0.25,
             f"cm.design({DESIGN!r}, d, method='full', distance='mahalanobis', max_controls=5)",
         ),
-        ("Margin, sets and Cox", 1_000_000, 0.25, f"cm.ate({SURVIVAL!r}, d, 'margin')"),
+        ("Margin, sets and Cox", 1_000_000, 0.25, f"cm.ate({SURVIVAL!r}, d, 'margin', hazard='within_sets')"),
         ("Margin for a dose, whole call", 1_000_000, 0.25, f"cm.dose_response('y ~ dose | {terms()}', d, 'margin')"),
         *((name, 20_000, 0.25, f"cm.att({OUTCOME!r}, d, {name!r})") for name in ("energy", "otw")),
     ]
