@@ -141,8 +141,7 @@ def figures(_):
         "unadjusted",
         overlap=PAPERS_RULE,
     )
-    plan.plot("margin_size", axes[1, 1], n_boot=50).set_title("Ghosh, Figure 3 (simulated registry)")
-    axes[1, 1].set_title("", loc="left")
+    plan.plot("margin_size", axes[1, 1], n_boot=50).set_title("Ghosh, Figure 3 (simulated registry)", pad=34)
     figure.savefig(FIGURES / "papers.png", dpi=90)
     yield {"Written": "docs/figures/papers.png", "Rows in the paper's margin": plan.kept.sum()}
 
