@@ -109,8 +109,10 @@ class World:
 
     def _mean(self, data, t):
         predictor = self._predictor(data, t)
-        if self.cell.outcome in ("numeric", "skewed"):
-            return predictor if self.cell.outcome == "numeric" else np.exp(1.5 * np.tanh(predictor / 3))
+        if self.cell.outcome in ("numeric", "missing"):
+            return predictor
+        if self.cell.outcome in ("skewed", "count"):
+            return np.exp(1.5 * np.tanh(predictor / 3))
         return expit(predictor - (1 if self.cell.outcome == "binary" else 4.5))
 
     def _rates(self, data, t):
@@ -129,6 +131,10 @@ class World:
         if not cell.follow_up:
             mean = self._mean(data, data.t)
             noisy = {"numeric": mean + rng.normal(size=n), "skewed": mean * rng.lognormal(-0.32, 0.8, n)}
+            noisy["missing"] = noisy["numeric"]
+            if cell.outcome == "count":
+                data["years"] = rng.uniform(0.3, 2, n)
+                noisy["count"] = rng.poisson(mean * data.years)
             data["y"] = noisy.get(cell.outcome, (rng.random(n) < mean) * 1)
             is_case = data.y > (1 if cell.outcome in noisy else 0)
         else:
@@ -171,6 +177,10 @@ class World:
             "clustered": {"cluster": "site"},
             "stratified": {"sampling_weights": "w", "cluster": "site", "survey_strata": "stratum"},
         }.get(cell.sampling, {})
+        options |= {"exposure": "years", "measure": "rate_difference"} if cell.outcome == "count" else {}
+        if cell.outcome == "missing":
+            is_seen = rng.random(len(data)) < expit(1.5 + 0.5 * data.x0 - 0.5 * (data.t == 1))
+            data, options = data.assign(y=data.y.where(is_seen)), options | {"missing": "weight"}
         options |= {"cause": 1} if cell.follow_up == "competing" else {}
         options |= {"measure": cell.outcome, "time": TIMES[20]} if cell.outcome in ("risk", "rmst") else {}
         options |= {"treated": 1, "reference": 0} if cell.treatment == "many arms" else {}

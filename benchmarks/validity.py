@@ -1,6 +1,7 @@
 """Whether 95% intervals cover, on named studies and on a grid of random ones. Ends with the cells that fall short.
 
-python benchmarks/validity.py [named] [means] [survival] [large] [--draws 400] [--seed 0] [--only text] [--methods a,b]
+python benchmarks/validity.py [named] [means] [cohort] [survival] [large]
+    [--draws 400] [--seed 0] [--only text] [--methods a,b]
 
 A cell falls short if it covers under 0.92, has a bias over a third of the estimates' SD, or has a mean standard error
 over 1.3 times that SD. One that misses by less than two Monte Carlo errors is listed apart.
@@ -30,6 +31,12 @@ SHARED = {
 }
 FACTORS = {
     "means": {"outcome": ["numeric", "skewed", "binary", "rare"], **SHARED},
+    "cohort": {
+        "outcome": ["count", "missing"],
+        **SHARED,
+        "treatment": ["two arms", "two arms", "many arms"],
+        "size": [600],
+    },
     "survival": {
         "outcome": ["hazard", "risk", "rmst"],
         **SHARED,
@@ -54,7 +61,7 @@ def covering_sample(factors, rng):
 def cells_of(part, seed):
     if part != "large":
         return covering_sample(FACTORS[part], np.random.default_rng([seed, len(part)]))
-    small = [cell for name in FACTORS for cell in cells_of(name, seed) if cell.surface == "curved"]
+    small = [cell for name in ("means", "survival") for cell in cells_of(name, seed) if cell.surface == "curved"]
     return [replace(cell, size=20_000) for cell in {cell.outcome: cell for cell in small}.values()]
 
 
@@ -65,7 +72,8 @@ def textbook_methods(cell):
     methods = ["ipw", "aipw"] + ["full"] * (cell.treatment == "two arms")
     methods += ["regression"] * (cell.outcome == "numeric")
     is_pairable = cell.estimand == "ATT" and cell.treatment == "two arms"
-    return (*methods, *(["nearest"] if is_pairable and "nearest" in cm.METHODS else ()))
+    pairs = ["nearest", "optimal"] if cell.outcome in FACTORS["cohort"]["outcome"] else ["nearest"]
+    return (*methods, *(pairs if is_pairable else ()))
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,9 @@ def _one_draw(draw, methods, seed):
     for method in methods:
         try:
             fit = (
-                call(None) if method == "default" else call(method, **({"caliper": 0.2} if method == "nearest" else {}))
+                call(None)
+                if method == "default"
+                else call(method, **({"caliper": 0.2} if method in ("nearest", "optimal") else {}))
             )
         except cm.CausalMarginError:
             rows.append(None)
