@@ -8,7 +8,7 @@ from pycausalmargin.core.arrays import Mask, Matrix, Vector, effective_size
 from pycausalmargin.core.effect import Estimate, against_reference
 from pycausalmargin.core.errors import DataError
 from pycausalmargin.core.weighted_sample import WeightedSample
-from pycausalmargin.inference.intervals import Intervals, check_alpha
+from pycausalmargin.inference.intervals import Intervals
 from pycausalmargin.inference.proportions import ProportionContrast, Proportions
 from pycausalmargin.inference.sandwich import Sandwich
 from pycausalmargin.models.glm import inverse_link, on_link
@@ -50,14 +50,6 @@ class ArmEffect(Effect):
         assert self.bounded is not None
         upper, largest = self.bounded.upper, self.bounded.largest_sizes
         return Proportions.of(self.means / upper, (self.mean_errors(cov) / upper) ** 2, largest, self._arm_df(sandwich))
-
-    def mean_limits(self, cov: Matrix, sandwich: Sandwich, alpha: float) -> Matrix:
-        """Each figure's limits, which stay within its range."""
-        if self.bounded is not None:
-            return self.proportions(cov, sandwich).limits(check_alpha(alpha)) * self.bounded.upper[:, None]
-        return inverse_link(Intervals((), self.estimate.values, cov, self._arm_df(sandwich)).limits(alpha), self.link)[
-            0
-        ]
 
     def intervals(self, cov: Matrix, sandwich: Sandwich) -> Intervals:
         """Contrasts with few events in either arm get intervals of their own."""
