@@ -31,6 +31,11 @@ def chunks(n_rows: int, width: int, cells: int = _CACHE_CELLS) -> Iterator[slice
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
+def evenly_spaced(rows: Any, most: int) -> Any:
+    """At most that many of the rows, at equal steps."""
+    return rows[:: 1 + len(rows) // most]
+
+
 def map_chunks(task: Callable[[slice], Any], n_rows: int, width: int) -> Iterator[Any]:
     """Apply a task of about ``width^2`` operations a row to each chunk, in order; on threads if that pays."""
     parts = chunks(n_rows, width, _PRODUCT_CELLS)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pycausalmargin.core.arrays import evenly_spaced
 from pycausalmargin.core.errors import BalanceWarning, ModelWarning, OverlapWarning, WeightWarning, listing, warn
 from pycausalmargin.core.study import Study, Target
 from pycausalmargin.diagnostics.balance import Balance
@@ -46,7 +47,7 @@ def alert_outliers(study: Study) -> None:
     covariates = study.covariates
     for column in np.flatnonzero(~covariates.is_binary) if len(study) >= 30 else ():
         x = covariates.values[:, column]
-        some = np.sort(x[:: 1 + len(x) // 2000])
+        some = np.sort(evenly_spaced(x, _FIRST_LOOK))
         low, high = some[len(some) // 20], some[-1 - len(some) // 20]
         worst = max((end[column] for end in covariates.range), key=lambda end: abs(end - low))
         if high > low and abs(worst - low) > _OUTLYING_RANGES * (high - low) and worst not in far_codes(x):
@@ -75,7 +76,7 @@ def alert_thin_tails(sample: Study, target: Target) -> None:
         rows = np.flatnonzero(sample.in_arm[arm])
         if (most := min(int(_REGION_SHARE * len(rows) / _THIN_TAIL_RATIO) - 1, _THIN_TAIL_ROWS)) < 1:
             continue
-        some, own = (each[:: 1 + len(each) // _FIRST_LOOK] for each in (population, rows))
+        some, own = (evenly_spaced(each, _FIRST_LOOK) for each in (population, rows))
         outer, found = int(_REGION_SHARE * len(some)), []
         for column in np.flatnonzero(~covariates.is_binary):
             x = covariates.values[:, column]

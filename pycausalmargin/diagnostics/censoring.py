@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, evenly_spaced
 from pycausalmargin.core.errors import ModelWarning, listing, warn
 from pycausalmargin.core.study import Study
 
@@ -20,7 +20,7 @@ def alert_censoring(sample: Study) -> None:
     threshold = -ndtri(_FALSE_ALARMS / 2 / max(len(covariates.columns) * len(sample.in_arm), 1))
     for own in sample.in_arm:
         rows = np.flatnonzero(own)
-        rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+        rows = evenly_spaced(rows, _MOST_ROWS)
         rows = rows[np.argsort(outcome.values[rows])]
         exit_, status = outcome.values[rows], outcome.status[rows]
         censored = (status == 0) & (exit_ < exit_[status > 0].max(initial=0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Vector, take_rows
+from pycausalmargin.core.arrays import Index, Vector, evenly_spaced, take_rows
 from pycausalmargin.core.study import Study, Target
 
 _BY_CHANCE = 1e-4
@@ -49,7 +49,7 @@ def find_gaps(sample: Study, *, any_level: bool) -> Iterator[Region]:
     counts = np.count_nonzero(sample.in_arm, axis=1)
     fewest = np.log(_BY_CHANCE / max(len(covariates.columns), 1)) / np.log1p(-counts / len(sample))
     # A few rows of each arm show a range that all arms reach, so only the rows outside it need a second look.
-    few = [rows[:: 1 + len(rows) // _FIRST_LOOK] for rows in map(np.flatnonzero, sample.in_arm)]
+    few = [evenly_spaced(rows, _FIRST_LOOK) for rows in map(np.flatnonzero, sample.in_arm)]
     seen = [take_rows(covariates.values, rows) for rows in few]
     lows, highs = np.max([x.min(axis=0) for x in seen], axis=0), np.min([x.max(axis=0) for x in seen], axis=0)
     for column in covariates.shown:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, evenly_spaced
 from pycausalmargin.core.errors import DataError, listing
 
 DATE_UNIT = "days since 1970-01-01"
@@ -168,7 +168,7 @@ def refuse_disguised(factor: Factor, name: str) -> None:
         )
     if not factor.is_text or not factor.levels:
         return
-    shown = factor.levels[:: 1 + len(factor.levels) // 500]
+    shown = evenly_spaced(factor.levels, 500)
     if 2 * sum(bool(_DATE.fullmatch(level)) for level in shown) >= len(shown):
         raise DataError(f"{name} holds dates as text, such as {shown[0]!r}. Convert it with pd.to_datetime or as.Date.")
     if 2 * sum(bool(_NUMBER.fullmatch(level)) for level in shown) >= len(shown):

@@ -6,7 +6,7 @@ kink, whose width shrinks as they go.
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector
+from pycausalmargin.core.arrays import Index, Matrix, Vector, evenly_spaced
 from pycausalmargin.models.glm import expit
 from pycausalmargin.models.regression import Regression
 
@@ -20,7 +20,7 @@ _GAIN_FOR_BREAK, _GAIN_PER_COLUMN = 14, 4  # in noise variances; a freely chosen
 
 def curved_directions(smooth: Regression, x: Matrix, columns: Index) -> Matrix:
     """The directions, one in each row, along which the fit's gradient in those columns varies most."""
-    some = x[:: 1 + len(x) // _GRADIENT_ROWS]
+    some = evenly_spaced(x, _GRADIENT_ROWS)
     moves = np.vstack([np.zeros(x.shape[1]), _GRADIENT_STEP * np.eye(x.shape[1])[columns]])
     values = (smooth.features(np.vstack(some + moves[:, None])) @ smooth.coef).reshape(len(moves), -1)
     return np.linalg.eigh(np.cov(values[1:] - values[0]))[1].T[: -_STARTS - 1 : -1]

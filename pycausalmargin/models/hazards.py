@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, side_by_side
+from pycausalmargin.core.arrays import Index, Mask, Matrix, Vector, evenly_spaced, side_by_side
 from pycausalmargin.core.study import Study
 from pycausalmargin.models.flexible import fit_flexible_likelihood, folds_of_units
 from pycausalmargin.models.likelihoods import ProportionalHazards
@@ -62,7 +62,7 @@ def linear_hazard(task: HazardTask) -> Regression:
 
 def quadratic_hazard(task: HazardTask) -> Regression:
     """On the covariates, and on their squares unless they are very many."""
-    some = np.asarray(task.x[task.rows[:: 1 + len(task.rows) // 500]])
+    some = np.asarray(task.x[evenly_spaced(task.rows, 500)])
     graded = np.flatnonzero(((some != some.min(axis=0)) & (some != some.max(axis=0))).any(axis=0))
     return _polynomial_hazard(task, graded if len(graded) <= _MOST_SQUARES else graded[:0])
 

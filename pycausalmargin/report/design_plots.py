@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.arrays import Vector
+from pycausalmargin.core.arrays import Vector, evenly_spaced
 from pycausalmargin.core.errors import InputError, UnsupportedError, collect, listing, suggestion
 from pycausalmargin.core.options import check_count, check_flag
 from pycausalmargin.core.weighting import mean_one
@@ -116,7 +116,7 @@ def _share_bars(comparison: Comparison, names: Names, columns: list[int]) -> Cha
 def _distribution_functions(comparison: Comparison, names: Names, column: int) -> Chart:
     covariates, layers = comparison.whole.covariates, []
     x = covariates.values[:, column]
-    quantiles = np.quantile(x[:: 1 + len(x) // 20_000], np.linspace(0, 1, 400), method="lower")
+    quantiles = np.quantile(evenly_spaced(x, 20_000), np.linspace(0, 1, 400), method="lower")
     grid = np.unique(np.append(quantiles, x.max()))
     place = np.searchsorted(grid, x)
     for at, is_after, label, shares in _stages(comparison, names):
@@ -147,7 +147,7 @@ def overlap(comparison: Comparison, names: Names, *, covariates: Any = None) -> 
         kept = comparison.on_whole(np.ones(len(comparison.sample), dtype=bool), False)
         return _scatter(comparison, names, covariates, kept, "kept")
     score, name, bounds = _score(comparison, names)
-    low, high = np.quantile(score[:: 1 + len(score) // 50_000], [0.002, 0.998])
+    low, high = np.quantile(evenly_spaced(score, 50_000), [0.002, 0.998])
     edges, layers = np.linspace(low - 1e-9, high + 1e-9, _BINS + 1), []
     place = np.clip((score - edges[0]) / (edges[1] - edges[0]), 0, _BINS - 1).astype(np.int64)
     for at, (label, own) in enumerate(_groups(comparison, names)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pycausalmargin.core.arrays import Matrix, Vector
+from pycausalmargin.core.arrays import Matrix, Vector, evenly_spaced
 from pycausalmargin.core.sparse import SparseMatrix
 from pycausalmargin.diagnostics.balance import moments
 from pycausalmargin.pipeline.design import Comparison
@@ -48,7 +48,7 @@ class Characteristic:
     @property
     def is_skewed(self) -> bool:
         """Whether a mean and an SD would describe it poorly."""
-        x = self.values[:: 1 + len(self.values) // _ROWS_FOR_SHAPE]
+        x = evenly_spaced(self.values, _ROWS_FOR_SHAPE)
         x = x[~np.isnan(x)]
         return bool(len(x) and abs(np.mean((x - x.mean()) ** 3)) > _SKEWED * x.std() ** 3)
 

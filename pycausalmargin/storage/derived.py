@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Index, Matrix, Vector, column_major, take_rows
+from pycausalmargin.core.arrays import Index, Matrix, Vector, column_major, evenly_spaced, take_rows
 from pycausalmargin.core.covariates import Column, Covariates
 from pycausalmargin.core.errors import InputError, collect
 from pycausalmargin.core.study import DoseTerms, Study
@@ -64,7 +64,7 @@ def from_the_data(dataset: Dataset) -> Node:
 
 
 def _checksum(covariates: Covariates) -> Vector:
-    some = covariates.values[:: 1 + len(covariates.values) // _CHECKED_ROWS]
+    some = evenly_spaced(covariates.values, _CHECKED_ROWS)
     return np.arange(1.0, len(some) + 1) @ np.abs(some)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pycausalmargin.core.arrays import Mask, Matrix, Vector
+from pycausalmargin.core.arrays import Mask, Matrix, Vector, evenly_spaced
 from pycausalmargin.core.weighted_sample import WeightedSample
 from pycausalmargin.models.hazards import INTERVALS, HazardFit, HazardLearner, HazardTask, quadratic_hazard
 from pycausalmargin.models.timeline import Timeline
@@ -46,7 +46,7 @@ class SurvivalModels:
             # A focal arm stands for itself, so its event model serves only to recover censored rows.
             is_side_model = learner is None or arm == weighted.target.focal or not sample.arms
             rows = training_order(sample, np.flatnonzero(in_arm), weighted.weighting.weights)
-            fewer = rows[:: 1 + len(rows) // _ROWS_FOR_SIDE_MODELS]
+            fewer = evenly_spaced(rows, _ROWS_FOR_SIDE_MODELS)
             task = HazardTask(sample, for_events, fewer if is_side_model else rows, outcome.values, censored, landmarks)
             events = [
                 HazardFit.of(
