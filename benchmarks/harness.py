@@ -41,14 +41,24 @@ def replicate(task, reps):
     return np.array([result for result in results if result is not None], dtype=float)
 
 
-def seconds(task, repeats=3):
-    """The best of several runs, which leaves out first-call costs."""
+def _best_run(task, repeats, clock):
+    """The least time of several runs, which leaves out first-call costs, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        task()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        result = None  # so that two are never in memory at once
+        start = clock()
+        result = task()
+        times.append(clock() - start)
+    return min(times), result
+
+
+def seconds(task, repeats=3):
+    return _best_run(task, repeats, time.perf_counter)[0]
+
+
+def cpu_seconds(task, repeats=3):
+    """The CPU time and the result."""
+    return _best_run(task, repeats, time.process_time)
 
 
 def r_output(data, code):

@@ -3,11 +3,11 @@
 Times are CPU seconds, and the least of several runs. Set OMP_NUM_THREADS=1 for a steady figure.
 """
 
-import time
 import warnings
 
 import numpy as np
 import pandas as pd
+from harness import cpu_seconds
 from scipy.special import expit
 
 import pycausalmargin as cm
@@ -17,24 +17,15 @@ from pycausalmargin.frames.source import FrameSource
 ROWS, COVARIATES, RUNS = 1_000_000, 10, 5
 
 
-def cpu_time(task):
-    times = []
-    for _ in range(RUNS):
-        start = time.process_time()
-        task()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def main():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({f"x{at}": rng.normal(size=ROWS) for at in range(COVARIATES)})
     data["t"] = rng.binomial(1, expit(data.x0 / 2))
     data["y"] = data.t + data.x0 + rng.normal(size=ROWS)
     warnings.simplefilter("ignore")
-    fit = cpu_time(lambda: cm.att("y ~ t | .", data, "ipw"))
+    fit, _ = cpu_seconds(lambda: cm.att("y ~ t | .", data, "ipw"), RUNS)
     # A new source converts each column, so this includes the search for SAS's zeros and for long identifiers.
-    checks = cpu_time(lambda: alert_codes(FrameSource(data, snapshot=False), data.columns, slice(None)))
+    checks, _ = cpu_seconds(lambda: alert_codes(FrameSource(data, snapshot=False), data.columns, slice(None)), RUNS)
     print(f"fit {fit:.3f} s; converting and checking the columns {checks:.3f} s, or {checks / (fit - checks):.1%} more")
 
 

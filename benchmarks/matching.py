@@ -5,11 +5,11 @@ growth    time and peak memory as rows grow, with and without ties
 coverage  bias and coverage of 95% intervals
 """
 
-import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import arguments, in_new_process, r_output, replicate, show
+from harness import arguments, cpu_seconds, in_new_process, r_output, replicate, show
 from scenarios import terms, timing_data
 from scipy.special import expit
 
@@ -33,20 +33,10 @@ DESIGNS = {
 }
 
 
-def cpu_seconds(task, *inputs, **options):
-    """The best of three runs, which leaves out first-call costs, and the result."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        result = task(*inputs, **options)
-        times.append(time.process_time() - start)
-    return min(times), result
-
-
 def peers(_):
     for task, n, method, options in RACES:
         data = timing_data(n).filter(regex=r"^(t|x\d+)$")
-        ours, design = cpu_seconds(cm.design, DESIGN, data, method=method)
+        ours, design = cpu_seconds(partial(cm.design, DESIGN, data, method=method))
         theirs, n_matched = r_output(
             data,
             f"""suppressMessages({{ library(MatchIt); library(optmatch) }}); options(optmatch_max_problem_size = Inf)

@@ -5,14 +5,13 @@ python benchmarks/over_time.py [models] [strategies] [robust] [scaling] [peers] 
 `peers` needs R with survival and lmtp. Times are CPU seconds.
 """
 
-import time
 import tracemalloc
 from functools import cache, partial
 from itertools import product
 
 import numpy as np
 import over_time_studies as studies
-from harness import arguments, r_output, replicate, show
+from harness import arguments, cpu_seconds, r_output, replicate, show
 from sklearn.dummy import DummyRegressor
 
 import pycausalmargin as cm
@@ -106,14 +105,6 @@ def robust(options):
         task = partial(one_comparison, options.people, events, n_periods, ["never", "always"], *choice)
         draws = replicate(task, options.reps // 10 if name == "both" else options.reps)
         yield label(events, n_periods) | {"wrong": name} | judged(draws[:, 0], true_effects(events, n_periods)[0])
-
-
-def cpu_seconds(task, repeats=2):
-    times = []
-    for _ in range(repeats):
-        start, result = time.process_time(), task()
-        times.append(time.process_time() - start)
-    return min(times), result
 
 
 def scaling(_):
